@@ -1,0 +1,50 @@
+"""multipen, through its public interface and at its default tolerance."""
+
+from typing import Any
+
+import multipen as mp
+
+from bench.problem import Problem, Report
+
+PACKAGES = ("multipen",)
+
+
+def _shared(problem: Problem) -> dict[str, Any]:
+    return {"feature_groups": problem.groups, "standardize": False}
+
+
+def _tune(estimator: Any, problem: Problem, **options: Any) -> Report:
+    model = estimator(cv=problem.splits, **_shared(problem), **options).fit(problem.X, problem.y)
+    return lambda: {"lambdas": model.lambdas_}
+
+
+def cross_validate(problem: Problem) -> Report:
+    """Search the grid and refit."""
+    binomial = problem.family == "binomial"
+    estimator = mp.MultiGroupLogisticCV if binomial else mp.MultiGroupElasticNetCV
+    grid = [problem.axis] * problem.lambdas.shape[1]
+    return _tune(estimator, problem, l1_ratio=problem.l1_ratio, grid=grid)
+
+
+def path(problem: Problem) -> Report:
+    """Fit every candidate on all rows."""
+    estimator = mp.MultiGroupLogistic if problem.family == "binomial" else mp.MultiGroupElasticNet
+    model = estimator(l1_ratio=problem.l1_ratio, **_shared(problem))
+    fits = model.path(problem.X, problem.y, problem.lambdas)
+    return lambda: {"coefs": fits.coefs, "intercepts": fits.intercepts}
+
+
+def tune_ridge(problem: Problem, **options: Any) -> Report:
+    """Tune by gradient and refit."""
+    return _tune(mp.MultiGroupRidgeCV, problem, **options)
+
+
+def tune_elastic_net(problem: Problem, **options: Any) -> Report:
+    """Tune by gradient and refit."""
+    return _tune(mp.MultiGroupElasticNetCV, problem, l1_ratio=problem.l1_ratio, **options)
+
+
+def additive(problem: Problem) -> Report:
+    """Tune and fit one term per column."""
+    model = mp.AdditiveSplineCV(n_knots=problem.n_knots or "all").fit(problem.X, problem.y)
+    return lambda: {"predictions": model.predict(problem.X_new)}

@@ -1,0 +1,112 @@
+"""Accuracy, computed outside the libraries and in the same way for all. Lower is better."""
+
+import numpy as np
+from scipy.linalg import solve
+from scipy.special import entr, expit
+from sklearn.linear_model import lasso_path
+
+from bench.problem import Array, Problem, centre
+
+SCORED_TARGETS = 50
+
+
+def _loss(family: str, y: Array, link: Array) -> Array:
+    if family == "binomial":
+        return np.mean(np.logaddexp(0, link) - y * link, axis=-1)
+    return np.mean((y - link) ** 2, axis=-1) / 2
+
+
+def _dual_loss(family: str, y: Array, residual: Array) -> Array:
+    """Minus the conjugate of the loss, at a residual that sums to zero."""
+    if family == "binomial":
+        mean = np.clip(y - residual, 0, 1)
+        return np.mean(entr(mean) + entr(1 - mean), axis=-1)
+    return np.mean(residual * (y - residual / 2), axis=-1)
+
+
+def _centred_residual(family: str, y: Array, link: Array) -> Array:
+    """The residual at the best intercept, where it is feasible for the dual."""
+    if family == "gaussian":
+        return y - link - np.mean(y - link, axis=1, keepdims=True)
+    for _ in range(20):
+        mean = expit(link)
+        link = link + ((y - mean).sum(axis=1) / (mean * (1 - mean)).sum(axis=1))[:, None]
+    return y - expit(link)
+
+
+def duality_gap(problem: Problem, report: dict[str, Array]) -> float:
+    """The largest elastic-net duality gap along a path, relative to the null objective.
+
+    Each fit gets the better of two dual points. One treats the ridge part as extra rows, and
+    shrinks the residual until it is feasible for that lasso. The other keeps the residual and pays
+    the conjugate of the whole penalty, which is finite only if there is a ridge part.
+    """
+    X, y, family, coefs = problem.X, problem.y, problem.family, report["coefs"]
+    lambdas = problem.lambdas[:, problem.groups]
+    l1, l2 = problem.l1_ratio * lambdas, (1 - problem.l1_ratio) * lambdas
+    link = coefs @ X.T + report["intercepts"][:, None]
+    ridge = np.sum(l2 * coefs**2, axis=1) / 2
+    primal = _loss(family, y, link) + np.sum(l1 * np.abs(coefs), axis=1) + ridge
+
+    residual = _centred_residual(family, y, link)
+    scores = residual @ X / len(y)
+    shrink = 1 / np.max(np.abs(scores - l2 * coefs) / l1, axis=1).clip(1)
+    dual = _dual_loss(family, y, shrink[:, None] * residual) - shrink**2 * ridge
+    if problem.l1_ratio < 1:
+        conjugate = np.sum((np.abs(scores) - l1).clip(0) ** 2 / (2 * l2), axis=1)
+        dual = np.maximum(dual, _dual_loss(family, y, residual) - conjugate)
+    null = _dual_loss(family, y, y - y.mean())
+    return float(np.max(primal - dual) / null)
+
+
+def _ridge_predictions(problem: Problem, X: Array, Y: Array, X_new: Array, lambdas: Array) -> Array:
+    n, p = X.shape
+    if n > p:
+        gram = X.T @ X
+        coefs = [
+            solve(gram + np.diag(n * row[problem.groups]), X.T @ y, assume_a="pos")
+            for y, row in zip(Y.T, lambdas, strict=True)
+        ]
+        return X_new @ np.transpose(coefs)
+    stacked = np.vstack([X, X_new])
+    masks = (problem.groups == group for group in range(lambdas.shape[1]))
+    kernels = np.stack([stacked[:, mask] @ X[:, mask].T for mask in masks])
+    predictions = []
+    for y, row in zip(Y.T, lambdas, strict=True):
+        kernel = np.tensordot(1 / (n * row), kernels, axes=1)
+        predictions.append(kernel[n:] @ solve(kernel[:n] + np.eye(n), y, assume_a="pos"))
+    return np.transpose(predictions)
+
+
+def _net_predictions(problem: Problem, X: Array, Y: Array, X_new: Array, lambdas: Array) -> Array:
+    # A lasso in the rescaled coefficients λθ, with the ridge part on the diagonal of the Gram.
+    column, y = lambdas[0, problem.groups], Y[:, 0]
+    X = X / column
+    gram = X.T @ X + np.diag(len(y) * (1 - problem.l1_ratio) / column)
+    alphas = [problem.l1_ratio]
+    options = {"tol": 1e-10, "max_iter": 100_000, "check_input": False}
+    coefs = lasso_path(X, y, alphas=alphas, precompute=gram, Xy=X.T @ y, **options)[1]
+    return X_new / column @ coefs
+
+
+def cv_loss(problem: Problem, report: dict[str, Array]) -> float:
+    """The mean held-out squared error at the reported penalties, refitting every fold.
+
+    Each target needs its own factorisations, so at most `SCORED_TARGETS` are scored.
+    """
+    Y = problem.y.reshape(len(problem.y), -1)
+    lambdas = report["lambdas"].reshape(Y.shape[1], -1).clip(max=1e12)[:SCORED_TARGETS]
+    Y = Y[:, :SCORED_TARGETS]
+    predict = _net_predictions if problem.l1_ratio else _ridge_predictions
+    losses = []
+    for train, validation in problem.splits:
+        X_train, Y_train = problem.X[train], Y[train]
+        X_new = problem.X[validation] - X_train.mean(axis=0)
+        fitted = predict(problem, *centre(X_train, Y_train), X_new, lambdas)
+        losses.append(np.mean((Y[validation] - Y_train.mean(axis=0) - fitted) ** 2))
+    return float(np.mean(losses))
+
+
+def excess_risk(problem: Problem, report: dict[str, Array]) -> float:
+    """The mean squared distance from the true mean, on fresh points."""
+    return float(np.mean((report["predictions"].ravel() - problem.mean_new) ** 2))
