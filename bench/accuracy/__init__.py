@@ -1,0 +1,1 @@
+"""How well the defaults predict, by nested cross-validation."""
