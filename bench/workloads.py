@@ -83,7 +83,7 @@ OPTUNA = [
     Entry(library, f"200 trials of {solver}", {"trials": 200, "solver": solver, "tol": tol})
     for library, solver, tol in [
         (peers.OPTUNA_BESIDE_ADELIE, "adelie", 1e-7),
-        (peers.OPTUNA, "celer", 3e-3),
+        (peers.OPTUNA, "celer", 1e-3),
     ]
 ]
 BAM = Entry(peers.MGCV, "bam")
