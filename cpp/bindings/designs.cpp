@@ -1,0 +1,80 @@
+#include "bindings/arrays.hpp"
+#include "design/additive_design.hpp"
+#include "design/dense_design.hpp"
+#include "design/sparse_design.hpp"
+
+namespace multipen {
+namespace {
+
+template <typename T>
+void bind_dense(py::module_& module) {
+  module.def(
+      "column_statistics",
+      [](const py::array_t<T>& x, const Vector& weights, int threads) {
+        ColumnStatistics found =
+            released(threads, [&, v = view_of(x)] { return column_statistics(v, weights); });
+        return std::make_pair(std::move(found.mean), std::move(found.variance));
+      },
+      py::arg("x").noconvert(), py::arg("weights"), py::arg("threads"));
+  module.def(
+      "dense_design",
+      [](const py::array_t<T>& x, Vector centre, Vector factor, bool intercept) {
+        return dense_design(view_of(x), std::move(centre), std::move(factor), intercept);
+      },
+      py::arg("x").noconvert(), py::arg("centre"), py::arg("factor"), py::arg("intercept"),
+      py::keep_alive<0, 1>());
+}
+
+}  // namespace
+
+void bind_designs(py::module_& module) {
+  py::class_<Moments, std::shared_ptr<Moments>>(module, "Moments", py::module_local())
+      .def(py::init<Matrix, Matrix, Vector, double>())
+      .def_readonly("xx", &Moments::xx)
+      .def_readonly("xy", &Moments::xy)
+      .def_readonly("yy", &Moments::yy)
+      .def_readonly("weight", &Moments::weight);
+
+  py::class_<Design, std::shared_ptr<Design>>(module, "Design", py::module_local())
+      .def_property_readonly("cols", &Design::cols)
+      .def("moments",
+           [](const Design& design, const std::vector<Indices>& blocks, const Vector& weights,
+              const Matrix& y, int threads) {
+             return released(threads, [&] { return design.moments(blocks, weights, y); });
+           })
+      .def("times", [](const Design& design, const Matrix& coefs, int threads) {
+        return released(threads, [&] { return design.times(coefs); });
+      });
+
+  bind_dense<double>(module);
+  bind_dense<float>(module);
+  module.def(
+      "sparse_design", [](Index rows, const Indices& starts, const py::array_t<Index>& indices,
+                          const py::array_t<double>& values) {
+        return sparse_design(Eigen::Map<const SparseMatrix>(
+            rows, count(starts) - 1, values.size(), starts.data(), indices.data(), values.data()));
+      });
+
+  py::class_<Term>(module, "Term", py::module_local())
+      .def_readonly("values", &Term::values)
+      .def_readonly("slopes", &Term::slopes);
+  module.def("linear_term", &linear_term);
+  module.def("category_term", &category_term);
+  module.def("spline_term", &spline_term);
+  module.def(
+      "additive_design",
+      [](const py::array_t<double>& x, std::vector<Term> terms, Indices sources) {
+        return additive_design(view_of(x), std::move(terms), std::move(sources));
+      },
+      py::arg("x").noconvert(), py::arg("terms"), py::arg("sources"), py::keep_alive<0, 1>());
+  module.def("evaluate_curves",
+             [](const Eigen::Ref<const Vector>& knots, const py::array_t<double>& values,
+                const py::array_t<double>& slopes, const py::array_t<double>& x, int threads) {
+               return released(threads,
+                               [&, v = view_of(values), s = view_of(slopes), at = view_of(x)] {
+                                 return evaluate_curves(knots, v, s, at);
+                               });
+             });
+}
+
+}  // namespace multipen

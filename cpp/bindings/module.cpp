@@ -1,0 +1,6 @@
+#include "bindings/arrays.hpp"
+
+PYBIND11_MODULE(MULTIPEN_MODULE, module) {
+  multipen::bind_designs(module);
+  multipen::bind_surfaces(module);
+}

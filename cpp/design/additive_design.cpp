@@ -1,0 +1,242 @@
+#include "design/additive_design.hpp"
+
+#include "base/parallel.hpp"
+#include "base/product.hpp"
+
+namespace multipen {
+namespace {
+
+constexpr Index kBlock = 1024;
+using Four = Eigen::Vector4d;
+
+// The raw basis of every term on some rows.
+struct Bands {
+  Index rows = 0;
+  Eigen::MatrixXi piece;     // (row, term)
+  Eigen::Matrix4Xd entries;  // column term * rows + row
+
+  auto at(Index term, Index row) const { return entries.col((term * rows) + row); }
+};
+
+Index total_columns(const std::vector<Term>& terms) {
+  Index total = 1;
+  for (const Term& term : terms) total += term.transform.cols();
+  return total;
+}
+
+class AdditiveDesign final : public Design {
+ public:
+  AdditiveDesign(const View<double>& x, std::vector<Term> terms, Indices sources)
+      : Design(x.rows(), total_columns(terms)),
+        x_(x),
+        terms_(std::move(terms)),
+        sources_(std::move(sources)) {
+    for (const Term& term : terms_) {
+      raw_.push_back(raw_.back() + term.transform.rows());
+      first_.push_back(first_.back() + term.transform.cols());
+    }
+  }
+
+  Matrix times(const Matrix& coefs) const override {
+    const Matrix raw = expand(coefs);
+    Matrix values = raw.row(0).replicate(rows(), 1);
+    for_each_band([&](Index top, const Bands& bands) {
+      for (Index c = 0; c < coefs.cols(); ++c) {
+        for (Index i = 0; i < bands.rows; ++i) {
+          Four sum = Four::Zero();
+          for (Index a = 0; a < count(terms_); ++a) {
+            sum += bands.at(a, i).cwiseProduct(Four::Map(&raw(raw_[a] + bands.piece(i, a), c)));
+          }
+          values(top + i, c) += sum.sum();
+        }
+      }
+    });
+    return values;
+  }
+
+  Matrix transpose_times(const Matrix& values) const override {
+    Matrix raw = Matrix::Zero(raw_.back(), values.cols());
+    Bands bands;
+    for (Index top = 0; top < rows(); top += kBlock) {
+      evaluate(range(top, std::min(rows(), top + kBlock)), bands);
+      scatter(bands, values.middleRows(top, bands.rows), raw);
+    }
+    return reduce(raw);
+  }
+
+  Vector row_forms(const Matrix& s) const override {
+    const Matrix raw = expand(expand(s).transpose());
+    Vector forms(rows());
+    for_each_band([&](Index top, const Bands& bands) {
+      Eigen::Matrix4Xd sums = Eigen::Matrix4Xd::Zero(4, bands.rows);
+      for (Index b = 0; b < count(terms_); ++b) {
+        for (Index a = b; a < count(terms_); ++a) {
+          const double both = a == b ? 1 : 2;
+          for (Index i = 0; i < bands.rows; ++i) {
+            const Index row = raw_[a] + bands.piece(i, a);
+            Four image = raw.block<4, 4>(row, raw_[b] + bands.piece(i, b)) * bands.at(b, i);
+            if (a == b) image += 2 * raw.block<4, 1>(row, 0);
+            sums.col(i) += both * image.cwiseProduct(bands.at(a, i));
+          }
+        }
+      }
+      forms.segment(top, bands.rows) = sums.colwise().sum().array() + raw(0, 0);
+    });
+    return forms;
+  }
+
+ private:
+  void evaluate(const Indices& rows, Bands& bands) const {
+    checkpoint();
+    bands.rows = count(rows);
+    bands.piece.resize(bands.rows, count(terms_));
+    bands.entries.resize(4, bands.piece.size());
+    Vector x(bands.rows);
+    for (Index a = 0; a < count(terms_); ++a) {
+      const Term& term = terms_[a];
+      const Index pieces = term.origin.size();
+      int* piece = bands.piece.col(a).data();
+      for (Index i = 0; i < bands.rows; ++i) x[i] = x_(rows[i], sources_[a]);
+      for (Index i = 0; i < bands.rows; ++i) {
+        piece[i] = static_cast<int>(locate(term.origin.data(), pieces, x[i]));
+      }
+      for (Index i = 0; i < bands.rows; ++i) {
+        const double t = (x[i] - term.origin[piece[i]]) * term.rate[piece[i]];
+        const auto p = term.powers.middleCols<4>(4 * Index{piece[i]});
+        bands.entries.col((a * bands.rows) + i) =
+            p.col(0) + t * (p.col(1) + t * (p.col(2) + t * p.col(3)));
+      }
+    }
+  }
+
+  template <typename Visit>
+  void for_each_band(Visit visit) const {
+    constexpr Index kTask = 8 * kBlock;
+    parallel_for((rows() + kTask - 1) / kTask, [&](Index task) {
+      Bands bands;
+      for (Index top = task * kTask; top < std::min(rows(), (task + 1) * kTask); top += kBlock) {
+        evaluate(range(top, std::min(rows(), top + kBlock)), bands);
+        visit(top, bands);
+      }
+    });
+  }
+
+  // raw += B' values, for the raw basis B.
+  void scatter(const Bands& bands, const Eigen::Ref<const Matrix>& values, Matrix& raw) const {
+    raw.row(0) += values.colwise().sum();
+    for (Index a = 0; a < count(terms_); ++a) {
+      Eigen::Matrix4Xd sums(4, terms_[a].origin.size());
+      for (Index c = 0; c < values.cols(); ++c) {
+        sums.setZero();
+        for (Index i = 0; i < bands.rows; ++i) {
+          sums.col(bands.piece(i, a)) += values(i, c) * bands.at(a, i);
+        }
+        for (Index k = 0; k < sums.cols(); ++k) raw.block<4, 1>(raw_[a] + k, c) += sums.col(k);
+      }
+    }
+  }
+
+  void sum_products(const Indices& rows, const Vector& weights, const Matrix& y,
+                    Moments& sums) const override {
+    // Each piece of term b has its own strip, in which the rows of term a >= b lie side by side:
+    // a pair of terms then adds to 16 adjacent numbers.
+    std::vector<Eigen::Matrix4Xd> strips;
+    strips.reserve(terms_.size());
+    for (Index b = 0; b < count(terms_); ++b) {
+      strips.emplace_back(
+          Eigen::Matrix4Xd::Zero(4, terms_[b].origin.size() * (raw_.back() - raw_[b])));
+    }
+    const auto strip = [&](Index a, Index b) {
+      return strips[b].data() + (4 * terms_[b].origin.size() * (raw_[a] - raw_[b]));
+    };
+    Matrix raw_y = Matrix::Zero(raw_.back(), 1 + y.cols());
+    Bands bands;
+    for (Index first = 0; first < count(rows); first += kBlock) {
+      const Indices some = slice(rows, first, kBlock);
+      evaluate(some, bands);
+      Matrix weighted(bands.rows, 1 + y.cols());
+      weighted.col(0) = weights(some);
+      weighted.rightCols(y.cols()) = weighted.col(0).asDiagonal() * y(some, Eigen::all);
+      scatter(bands, weighted, raw_y);
+      for (Index b = 0; b < count(terms_); ++b) {
+        const Eigen::Matrix4Xd left =
+            bands.entries.middleCols(b * bands.rows, bands.rows) * weighted.col(0).asDiagonal();
+        for (Index a = b; a < count(terms_); ++a) {
+          add_pair(bands, a, b, left, strip(a, b));
+        }
+      }
+    }
+    Matrix raw = Matrix::Zero(raw_.back(), raw_.back());
+    raw.col(0) = raw_y.col(0);
+    for (Index b = 0; b < count(terms_); ++b) {
+      for (Index a = b; a < count(terms_); ++a) {
+        const Index size = raw_[a + 1] - raw_[a];
+        for (Index k = 0; k < terms_[b].origin.size(); ++k) {
+          raw.block(raw_[a], raw_[b] + k, size, 4) +=
+              Eigen::Matrix4Xd::Map(strip(a, b) + (4 * k * size), 4, size).transpose();
+        }
+      }
+    }
+    mirror(raw);
+    sums.xx = reduce(reduce(raw).transpose());
+    mirror(sums.xx);
+    sums.xy = reduce(raw_y.rightCols(y.cols()));
+  }
+
+  void add_pair(const Bands& bands, Index a, Index b, const Eigen::Matrix4Xd& left,
+                double* strip) const {
+    const Index size = raw_[a + 1] - raw_[a];
+    const int* piece_a = bands.piece.col(a).data();
+    const int* piece_b = bands.piece.col(b).data();
+    const double* right = bands.at(a, 0).data();
+    for (Index i = 0, end = bands.rows; i < end; ++i) {
+      double* cell = strip + (4 * ((piece_b[i] * size) + piece_a[i]));
+      const Four weighted = left.col(i);
+      for (Index r = 0; r < 4; ++r) Four::Map(cell + (4 * r)) += right[(4 * i) + r] * weighted;
+    }
+  }
+
+  double row_cost() const override {
+    return 100.0 * static_cast<double>(terms_.size() * terms_.size()) + 1;
+  }
+
+  // From the design's coefficients to the raw basis's.
+  Matrix expand(const Matrix& coefs) const {
+    Matrix raw = Matrix::Zero(raw_.back(), coefs.cols());
+    raw.row(0) = coefs.row(0);
+    for (Index a = 0; a < count(terms_); ++a) {
+      const Matrix& transform = terms_[a].transform;
+      add_product(raw.middleRows(raw_[a], transform.rows()), view(transform),
+                  view(coefs.middleRows(first_[a], transform.cols())));
+    }
+    return raw;
+  }
+
+  // The transpose of expand().
+  Matrix reduce(const Matrix& raw) const {
+    Matrix sums = Matrix::Zero(cols(), raw.cols());
+    sums.row(0) = raw.row(0);
+    for (Index a = 0; a < count(terms_); ++a) {
+      const Matrix& transform = terms_[a].transform;
+      add_product(sums.middleRows(first_[a], transform.cols()), view(transform.transpose()),
+                  view(raw.middleRows(raw_[a], transform.rows())));
+    }
+    return sums;
+  }
+
+  View<double> x_;
+  std::vector<Term> terms_;
+  Indices sources_;
+  // Where each term starts in the raw basis and in the design; the intercept comes first in both.
+  Indices raw_{1};
+  Indices first_{1};
+};
+
+}  // namespace
+
+std::shared_ptr<Design> additive_design(const View<double>& x, std::vector<Term> terms,
+                                        Indices sources) {
+  return std::make_shared<AdditiveDesign>(x, std::move(terms), std::move(sources));
+}
+
+}  // namespace multipen

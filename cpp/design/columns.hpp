@@ -1,0 +1,77 @@
+// A design column by column, for coordinate descent. Threads share one of these.
+#pragma once
+
+#include "design/design.hpp"
+
+namespace multipen {
+
+// The stored entries of one column. `rows` is null if it stores them all.
+struct Column {
+  const double* values;
+  const Index* rows;
+  Index size;
+
+  double dot(const Vector& v) const {
+    if (rows == nullptr) return Vector::Map(values, size).dot(v);
+    double sum = 0;
+    for (Index i = 0; i < size; ++i) sum += values[i] * v[rows[i]];
+    return sum;
+  }
+
+  // v += scale * x
+  void add_to(Vector& v, double scale) const {
+    if (rows == nullptr) {
+      v += scale * Vector::Map(values, size);
+      return;
+    }
+    for (Index i = 0; i < size; ++i) v[rows[i]] += scale * values[i];
+  }
+
+  // v += scale * weights * x
+  void add_to(Vector& v, double scale, const Vector& weights) const {
+    if (rows == nullptr) {
+      v += scale * Vector::Map(values, size).cwiseProduct(weights);
+      return;
+    }
+    for (Index i = 0; i < size; ++i) v[rows[i]] += scale * values[i] * weights[rows[i]];
+  }
+
+  double squared_norm(const Vector& weights) const {
+    if (rows == nullptr) return Vector::Map(values, size).cwiseAbs2().dot(weights);
+    double sum = 0;
+    for (Index i = 0; i < size; ++i) sum += values[i] * values[i] * weights[rows[i]];
+    return sum;
+  }
+};
+
+// X'R to low precision: entry (j, k) is within slack * unit[j] of values(j, k) * unit[j].
+struct Screen {
+  Eigen::MatrixXf values;
+  const Vector& unit;
+  double slack;
+};
+
+class Columns {
+ public:
+  virtual ~Columns() = default;
+  virtual std::vector<Column> fetch(const Indices& cols) const = 0;
+  // Correlations of every column with each of `residuals`, whose columns have unit length.
+  virtual Screen screen(const Matrix& residuals) const = 0;
+  // Does now, with the caller's threads, what the first screen() would do.
+  virtual void prepare_screen() const {}
+};
+
+// X'v
+Vector correlate(const std::vector<Column>& x, const Vector& v);
+
+// X coefs, for columns of the given length.
+Matrix combine(const std::vector<Column>& x, const Matrix& coefs, Index rows);
+
+// A' diag(weights) B. With `symmetric`, the two lists are the same.
+Matrix cross_products(const std::vector<Column>& a, const std::vector<Column>& b,
+                      const Vector& weights, bool symmetric);
+
+// Copies each column from `design` when it is first fetched. The design must outlive the result.
+std::shared_ptr<const Columns> cached_columns(const Design& design);
+
+}  // namespace multipen

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "design/design.hpp"
+
+namespace multipen {
+
+// Weighted means and population variances. A constant column has variance exactly zero.
+struct ColumnStatistics {
+  Vector mean;
+  Vector variance;
+};
+
+template <typename T>
+ColumnStatistics column_statistics(const View<T>& x, const Vector& weights);
+
+// The design with columns (x - centre) * factor. It reads `x` in place, which must outlive it.
+template <typename T>
+std::shared_ptr<Design> dense_design(const View<T>& x, Vector centre, Vector factor,
+                                     bool intercept);
+
+}  // namespace multipen

@@ -1,0 +1,169 @@
+#include "design/design.hpp"
+
+#include <cmath>
+
+#include "base/parallel.hpp"
+#include "base/product.hpp"
+#include "design/columns.hpp"
+
+namespace multipen {
+namespace {
+
+constexpr Index kBlock = 256;
+// A threaded task takes at least this many operations, and one pass has about kTasks of them.
+constexpr double kTaskCost = 3e7;
+constexpr double kTasks = 16;
+
+Index task_size(Index items, double item_cost) {
+  return static_cast<Index>(std::ceil(
+      std::max({static_cast<double>(items) / kTasks, kTaskCost / item_cost, 1.0 * kBlock})));
+}
+
+}  // namespace
+
+Moments& Moments::operator+=(const Moments& other) {
+  if (xx.size() == 0) return *this = other;
+  xx += other.xx;
+  xy += other.xy;
+  yy += other.yy;
+  weight += other.weight;
+  return *this;
+}
+
+std::vector<Moments> Design::moments(const std::vector<Indices>& blocks, const Vector& weights,
+                                     const Matrix& y) const {
+  std::vector<std::pair<Index, Indices>> tasks;
+  for (Index b = 0; b < count(blocks); ++b) {
+    const Index size = count(blocks[b]);
+    const Index parts = std::max<Index>(1, size / task_size(rows_, row_cost()));
+    const Index step = (size + parts - 1) / parts;
+    for (Index part = 0; part < parts; ++part) {
+      tasks.emplace_back(b, slice(blocks[b], std::min(size, part * step), step));
+    }
+  }
+  std::vector<Moments> sums(blocks.size());
+  parallel_merge(
+      count(tasks),
+      [&](Index t) {
+        const Indices& rows = tasks[t].second;
+        Moments part{Matrix::Zero(cols_, cols_), Matrix::Zero(cols_, y.cols()),
+                     Vector::Zero(y.cols())};
+        sum_products(rows, weights, y, part);
+        for (const Index i : rows) {
+          part.weight += weights[i];
+          part.yy += weights[i] * y.row(i).cwiseAbs2();
+        }
+        return part;
+      },
+      [&](Index t, Moments& part) {
+        Moments& sum = sums[tasks[t].first];
+        if (sum.xx.size() == 0) {
+          sum = std::move(part);
+        } else {
+          sum += part;
+        }
+      });
+  return sums;
+}
+
+Matrix Design::gram(const Vector& weights) const {
+  const Indices rows = where(rows_, [&](Index i) { return weights[i] != 0; });
+  return std::move(moments({rows}, weights, Matrix(rows_, 0))[0].xx);
+}
+
+void Design::sum_products(const Indices& rows, const Vector& weights, const Matrix& y,
+                          Moments& sums) const {
+  const Indices cols = range(0, cols_);
+  Matrix buffer;
+  Matrix weighted;
+  for (Index first = 0; first < count(rows); first += kBlock) {
+    const Indices some = slice(rows, first, kBlock);
+    const View<double> x = block(some, cols, buffer);
+    const Vector w = weights(some);
+    const bool plain = (w.array() == 1).all();
+    if (!plain) weighted = x.transpose() * w.asDiagonal();
+    const View<double> left = plain ? view(x.transpose()) : view(weighted);
+    add_product(sums.xx, left, x, Part::kLower);
+    add_product(sums.xy, left, view(Matrix(y(some, Eigen::all))));
+  }
+  mirror(sums.xx);
+}
+
+// Visits blocks that fit in cache. Threads own whole strips of rows, or of columns.
+template <typename Visit>
+void Design::for_each_block(bool by_rows, Visit visit) const {
+  const Index height = std::min(rows_, kBlock);
+  const Index width = kBlock * kBlock / height;
+  const Index down = (rows_ + height - 1) / height;
+  const Index across = (cols_ + width - 1) / width;
+  const Index strips = by_rows ? down : across;
+  const Index per_task = std::max<Index>(1, 16 / (by_rows ? across : down));
+  parallel_for((strips + per_task - 1) / per_task, [&](Index task) {
+    Matrix buffer;
+    for (Index strip = task * per_task; strip < std::min(strips, (task + 1) * per_task); ++strip) {
+      for (Index other = 0; other < (by_rows ? across : down); ++other) {
+        const Index top = (by_rows ? strip : other) * height;
+        const Index left = (by_rows ? other : strip) * width;
+        visit(top, left,
+              block(range(top, std::min(rows_, top + height)),
+                    range(left, std::min(cols_, left + width)), buffer));
+      }
+    }
+  });
+}
+
+Matrix Design::times(const Matrix& coefs) const {
+  Matrix values = Matrix::Zero(rows_, coefs.cols());
+  for_each_block(true, [&](Index top, Index left, const View<double>& x) {
+    add_product(values.middleRows(top, x.rows()), x, view(coefs.middleRows(left, x.cols())));
+  });
+  return values;
+}
+
+Matrix Design::transpose_times(const Matrix& values) const {
+  Matrix sums = Matrix::Zero(cols_, values.cols());
+  for_each_block(false, [&](Index top, Index left, const View<double>& x) {
+    add_product(sums.middleRows(left, x.cols()), view(x.transpose()),
+                view(values.middleRows(top, x.rows())));
+  });
+  return sums;
+}
+
+Vector Design::row_forms(const Matrix& s) const {
+  Vector forms(rows_);
+  parallel_for((rows_ + kBlock - 1) / kBlock, [&](Index b) {
+    Matrix buffer;
+    const Matrix x =
+        block(range(b * kBlock, std::min(rows_, (b + 1) * kBlock)), range(0, cols_), buffer);
+    forms.segment(b * kBlock, x.rows()) = product(x, s).cwiseProduct(x).rowwise().sum();
+  });
+  return forms;
+}
+
+Matrix Design::kernel(const Indices& cols) const {
+  const Indices rows = range(0, rows_);
+  Matrix sum = Matrix::Zero(rows_, rows_);
+  Matrix buffer;
+  for (Index first = 0; first < count(cols); first += kBlock) {
+    const View<double> x = block(rows, slice(cols, first, kBlock), buffer);
+    add_product(sum, x, view(x.transpose()), Part::kLower);
+  }
+  mirror(sum);
+  return sum;
+}
+
+Matrix Design::dense_columns(const Indices& cols) const {
+  Matrix buffer;
+  return block(range(0, rows_), cols, buffer);
+}
+
+View<double> Design::block(const Indices& rows, const Indices& cols, Matrix& buffer) const {
+  Matrix units = Matrix::Zero(cols_, count(cols));
+  for (Index j = 0; j < count(cols); ++j) units(cols[j], j) = 1;
+  buffer = times(units)(rows, Eigen::all);
+  return view(buffer);
+}
+
+std::shared_ptr<const Columns> Design::columns() const { return cached_columns(*this); }
+
+}  // namespace multipen

@@ -1,0 +1,64 @@
+// The model matrix, as the solvers see it: centred, scaled, and led by a column of ones if the
+// model has an intercept. No dense design holds a copy of the caller's array.
+#pragma once
+
+#include <memory>
+
+#include "base/types.hpp"
+
+namespace multipen {
+
+// Weighted sums of products over some rows.
+struct Moments {
+  Matrix xx;
+  Matrix xy;
+  Vector yy;
+  double weight = 0;
+
+  Moments& operator+=(const Moments& other);
+};
+
+class Columns;
+
+class Design {
+ public:
+  Design(Index rows, Index cols) : rows_(rows), cols_(cols) {}
+  virtual ~Design() = default;
+  Index rows() const { return rows_; }
+  Index cols() const { return cols_; }
+
+  // The moments of each block of rows, in one threaded pass.
+  std::vector<Moments> moments(const std::vector<Indices>& blocks, const Vector& weights,
+                               const Matrix& y) const;
+  // X' diag(weights) X, for weights of any sign.
+  Matrix gram(const Vector& weights) const;
+  Matrix dense_columns(const Indices& cols) const;
+
+  virtual Matrix times(const Matrix& coefs) const;
+  virtual Matrix transpose_times(const Matrix& values) const;
+  // The diagonal of X S X'.
+  virtual Vector row_forms(const Matrix& s) const;
+  // The sum of x x' over the given columns.
+  virtual Matrix kernel(const Indices& cols) const;
+  // Column access for coordinate descent.
+  virtual std::shared_ptr<const Columns> columns() const;
+
+  // The given entries, in `buffer` and in whichever layout is faster to fill.
+  virtual View<double> block(const Indices& rows, const Indices& cols, Matrix& buffer) const;
+
+ protected:
+  // Fills xx and xy.
+  virtual void sum_products(const Indices& rows, const Vector& weights, const Matrix& y,
+                            Moments& sums) const;
+  // Roughly the operations that one row adds to sum_products.
+  virtual double row_cost() const { return static_cast<double>(cols_ * cols_); }
+
+ private:
+  template <typename Visit>
+  void for_each_block(bool by_rows, Visit visit) const;
+
+  Index rows_;
+  Index cols_;
+};
+
+}  // namespace multipen

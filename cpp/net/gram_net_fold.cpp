@@ -1,0 +1,86 @@
+#include "base/product.hpp"
+#include "net/gram_solver.hpp"
+#include "net/net_fold.hpp"
+
+namespace multipen {
+namespace {
+
+class GramNetFold final : public NetFold {
+ public:
+  GramNetFold(std::shared_ptr<const Model> model, std::shared_ptr<const GramSplits> splits,
+              Index split, Index target)
+      : NetFold(std::move(model)),
+        splits_(std::move(splits)),
+        split_(split),
+        target_(target),
+        cols_(range(0, count(model_->groups))) {
+    const Moments& train = splits_->train(split);
+    solver_.set_gram(train.xx, 0);
+    solver_.anchor(Vector::Zero(count(cols_)), train.xy.col(target), train.yy[target],
+                   std::sqrt(train.yy[target]));
+  }
+
+ private:
+  Vector dense(const NetSolution& fit) const {
+    Vector theta = Vector::Zero(count(cols_));
+    for (Index i = 0; i < fit.values.size(); ++i) theta[fit.support[i]] = fit.values[i];
+    return theta;
+  }
+
+  Path solve(const Matrix& lambdas, double tol) override {
+    Path path;
+    while (count(path) < lambdas.cols()) {
+      Index budget = model_->max_iter;
+      const double gap = solver_.minimise(NetPenalty(*model_, lambdas.col(count(path)), cols_),
+                                          dense(predict(lambdas, path)), {tol, 0}, budget);
+      path.push_back(sparse_solution(*model_, cols_, solver_.theta(), gap));
+    }
+    return path;
+  }
+
+  Vector correlations() const override { return solver_.correlations(); }
+
+  Vector losses(const Path& path) const override {
+    Matrix coefs(count(cols_), count(path));
+    for (Index m = 0; m < count(path); ++m) coefs.col(m) = dense(path[m]);
+    return splits_->losses(split_, coefs, Indices(path.size(), target_));
+  }
+
+  Vector training_means(const Indices& cols) const override {
+    return splits_->train(split_).xx.col(0)(cols);
+  }
+
+  Vector loss_gradient(const NetSolution& fit) const override {
+    return splits_->loss_gradients(split_, dense(fit), {target_}).col(0)(fit.support);
+  }
+
+  std::pair<NetSolver*, Indices> hessian(const Indices& support) override {
+    return {&solver_, support};
+  }
+
+  Slopes slopes(const Sensitivity& sensitivity, const NetSolution& fit,
+                const Vector& /*adjoint*/) const override {
+    const Moments& held = splits_->validation(split_);
+    const Matrix curvature = 2 / held.weight * held.xx(fit.support, fit.support);
+    return loss_slopes(sensitivity, sensitivity.moves, product(curvature, sensitivity.moves));
+  }
+
+  std::shared_ptr<const GramSplits> splits_;
+  Index split_;
+  Index target_;
+  Indices cols_;
+  GramSolver solver_;
+};
+
+}  // namespace
+
+Problem gram_net_problem(std::shared_ptr<const Model> model,
+                         std::shared_ptr<const GramSplits> splits) {
+  return {
+      [model = std::move(model), splits = std::move(splits)](Index split, const Indices& targets) {
+        return std::make_unique<GramNetFold>(model, splits, split, targets[0]);
+      },
+      false, 320};
+}
+
+}  // namespace multipen

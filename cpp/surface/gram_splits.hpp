@@ -1,0 +1,41 @@
+// Gaussian folds reduced to their moments, so that a candidate's cost is free of n.
+#pragma once
+
+#include <mutex>
+
+#include "surface/fold.hpp"
+
+namespace multipen {
+
+class GramSplits {
+ public:
+  // `splits` number the blocks. `rows` may have no design; if it has, `block_rows` lists each
+  // block's rows.
+  GramSplits(std::vector<std::shared_ptr<const Moments>> blocks, std::vector<Split> splits,
+             std::shared_ptr<const Rows> rows, std::vector<Indices> block_rows);
+
+  // Mean products over the training rows. They are sums of blocks and never differences, so an
+  // outlier in the held-out rows costs no digits.
+  const Moments& train(Index split) const;
+  // Summed products over the validation rows.
+  const Moments& validation(Index split) const;
+  // The validation loss of each column of `coefs`, which predicts the matching entry of `targets`.
+  Vector losses(Index split, const Matrix& coefs, const Indices& targets) const;
+  // The gradients of those losses in the coefficients.
+  Matrix loss_gradients(Index split, const Matrix& coefs, const Indices& targets) const;
+
+ private:
+  struct Sums {
+    std::mutex mutex;
+    Moments train;
+    Moments validation;
+  };
+
+  std::vector<std::shared_ptr<const Moments>> blocks_;
+  std::vector<Split> splits_;
+  std::shared_ptr<const Rows> rows_;
+  std::vector<Indices> block_rows_;
+  mutable std::vector<Sums> sums_;
+};
+
+}  // namespace multipen
