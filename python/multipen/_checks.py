@@ -1,0 +1,125 @@
+"""Checks of arguments. Each error names the argument, its value and what would work."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from multipen._native import Array
+
+
+def is_integer(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def require(holds: Any, name: str, value: Any, wanted: str) -> None:
+    if not holds:
+        raise ValueError(f"{name} must be {wanted}; got {value!r}")
+
+
+def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
+    known = isinstance(value, str | bool | np.bool_) and value in choices
+    require(known, name, value, "one of " + ", ".join(map(repr, choices)))
+
+
+def check_number(name: str, value: Any, low: float = 0, high: float = np.inf) -> float:
+    wanted = f"a number, at least {low}" + (f" and at most {high}" if high < np.inf else "")
+    require(isinstance(value, Real) and low <= float(value) <= high, name, value, wanted)
+    return float(value)
+
+
+def check_count(name: str, value: Any, low: int = 1) -> int:
+    require(is_integer(value) and value >= low, name, value, f"an integer, at least {low}")
+    return int(value)
+
+
+def finite_array(name: str, values: Any) -> Array:
+    """The values as float64, which must be real and finite."""
+    array = np.asarray(values)
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported in {name}")
+    try:
+        array = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from error
+    if not np.isfinite(array).all():
+        position = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0, 0]
+        raise ValueError(f"{name} contains NaN or infinity, first at position {position}")
+    return array
+
+
+def check_length(name: str, values: Any, n_rows: int) -> None:
+    if np.ndim(values) == 0 or len(values) != n_rows:
+        raise ValueError(
+            f"{name} has shape {np.shape(values)} and X has {n_rows} rows: "
+            "inconsistent numbers of samples"
+        )
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = finite_array("sample_weight", sample_weight)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    check_length("sample_weight", weights, n_rows)
+    require(weights.ndim == 1, "sample_weight's shape", weights.shape, f"({n_rows},)")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative at row {weights.argmin()}")
+    if weights.max() == 0:
+        raise ValueError("sample_weight is zero everywhere; at least one weight must be non-zero")
+    return weights
+
+
+def check_offset(offset: Any, n_rows: int, n_targets: int) -> Array:
+    """The offset as one column, or as a column per target."""
+    values = finite_array("offset", offset)
+    check_length("offset", values, n_rows)
+    values = values.reshape(n_rows, -1)
+    require(values.shape[1] in (1, n_targets), "offset's shape", values.shape, "that of y")
+    return values
+
+
+def check_penalties(name: str, values: Any) -> Array:
+    penalties = finite_array(name, values)
+    if (penalties < 0).any():
+        raise ValueError(f"{name} must not be negative; got {penalties.min()}")
+    return penalties
+
+
+def in_group_order(name: str, values: Any, labels: Sequence[Any]) -> Any:
+    """The values of a dict by group name in the groups' order; anything else as it is."""
+    if not isinstance(values, Mapping):
+        return values
+    if set(values) != set(labels):
+        odd = [key for key in values if key not in labels] or [k for k in labels if k not in values]
+        raise ValueError(f"{name} needs one entry for each group in {list(labels)}; check {odd}")
+    return [values[label] for label in labels]
+
+
+def check_point(lambdas: Any, labels: Sequence[Any], n_targets: int = 1) -> Array:
+    """One penalty per group, as (1, J), or as (n_targets, J) if given for each target."""
+    values = check_penalties("lambdas", in_group_order("lambdas", lambdas, labels))
+    size = len(labels)
+    if values.ndim == 0:
+        return np.full((1, size), values)
+    if values.shape not in ((size,), (1, size), (n_targets, size)):
+        raise ValueError(
+            f"lambdas has shape {values.shape}, but there are {size} penalized groups; "
+            "give one number, or one for each group"
+        )
+    return np.array(values, ndmin=2)
+
+
+def check_points(lambdas: Any, n_groups: int) -> Array:
+    """Candidates as (M, J)."""
+    values = check_penalties("lambdas", lambdas)
+    if values.ndim == 1:
+        values = values[:, None] if n_groups == 1 else values[None]
+    if values.ndim != 2 or values.shape[1] != n_groups or len(values) == 0:
+        raise ValueError(
+            f"lambdas has shape {np.shape(lambdas)}; give a row for each candidate and "
+            f"a column for each of the {n_groups} penalized groups"
+        )
+    return np.ascontiguousarray(values)

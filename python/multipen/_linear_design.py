@@ -1,0 +1,140 @@
+"""Groups, centres and scales of a linear model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from multipen import _chunked
+from multipen._data import Data
+from multipen._design import UNPENALIZED, Design
+from multipen._native import Array, core
+from multipen._table import Table, indicator_sources, is_chunked, with_indicators
+
+
+def column_groups(table: Table, feature_groups: Any, unpenalized: Any) -> tuple[list[Any], Array]:
+    """The labels of the groups that have a penalized column, and each column's group."""
+    size = table.n_columns
+    free = table.positions("unpenalized", unpenalized)
+    labels: list[Any] = [0]
+    groups = np.zeros(size, dtype=np.int64)
+    if isinstance(feature_groups, Mapping):
+        labels = list(feature_groups)
+        groups[:] = UNPENALIZED
+        for g, (label, columns) in enumerate(feature_groups.items()):
+            positions = table.positions(f"feature_groups[{label!r}]", columns)
+            if taken := [table.labels[j] for j in positions if groups[j] != UNPENALIZED]:
+                raise ValueError(f"feature_groups puts column {taken[0]!r} in two groups")
+            groups[positions] = g
+        if (left := np.setdiff1d(np.flatnonzero(groups < 0), free)).size:
+            raise ValueError(
+                f"feature_groups leaves out column {table.labels[left[0]]!r}; "
+                "put it in a group, or in unpenalized"
+            )
+    elif feature_groups is not None:
+        given = np.asarray(feature_groups)
+        if given.shape != (size,):
+            raise ValueError(
+                f"feature_groups has shape {given.shape}, but X has {size} feature(s); "
+                "give a label for each column, or a dict"
+            )
+        if (given != given).any() or (given.dtype == object and None in given.tolist()):
+            raise ValueError("feature_groups has a missing label")
+        distinct, groups = np.unique(given, return_inverse=True)
+        labels = distinct.tolist()
+    groups[free] = UNPENALIZED
+    used = np.flatnonzero(np.bincount(groups + 1, minlength=len(labels) + 1)[1:])
+    return [labels[g] for g in used], np.where(groups < 0, groups, np.searchsorted(used, groups))
+
+
+def _sparse_statistics(x: Any, weights: Array) -> tuple[Array, Array]:
+    shares = weights / weights.sum()
+    counts = np.diff(x.indptr)
+    columns = np.repeat(np.arange(x.shape[1]), counts)
+    stored = shares[x.indices]
+    # As for dense columns, measure from the heaviest row, so that a constant gives exactly zero.
+    origin = x[[int(weights.argmax())]].toarray()[0]
+    steps = x.data - origin[columns]
+
+    def total(values: Array) -> Array:
+        return np.bincount(columns, values, x.shape[1])
+
+    covered = total(stored > 0) == np.count_nonzero(shares)
+    empty = np.where(covered, 0, np.maximum(1 - total(stored), 0))
+    shift = total(stored * steps) - empty * origin
+    return origin + shift, total(stored * steps**2) + empty * origin**2 - shift**2
+
+
+class LinearDesign(Design):
+    """The columns (x - centre) * factor, after a column of ones if there is an intercept."""
+
+    def __init__(
+        self,
+        data: Data,
+        feature_groups: Any,
+        unpenalized: Any,
+        standardize: bool,
+        intercept: bool,
+        threads: int,
+    ) -> None:
+        self.labels, groups = column_groups(data.table, feature_groups, unpenalized)
+        self.coef_groups = groups[indicator_sources(data.table)]
+        self.groups = np.r_[[UNPENALIZED] * intercept, self.coef_groups].astype(np.int64)
+        self.intercept = bool(intercept)
+        self.exact_terms = []
+        table = with_indicators(data.table)
+        self.names = table.names
+        self.x = table.values
+        with np.errstate(invalid="ignore", over="ignore"):
+            if sparse.issparse(self.x):
+                self.x = sparse.csc_array(self.x, dtype=np.float64, copy=True)
+                self.x.sum_duplicates()
+                self.n_stored = self.x.nnz
+                mean, variance = _sparse_statistics(self.x, data.weights)
+            else:
+                mean, variance = data.statistics or core.column_statistics(
+                    self.x, data.weights, threads
+                )
+        table.require_finite(variance)
+        deviation = np.sqrt(np.maximum(variance, 0))
+        deviation[deviation <= 4e-16 * np.abs(mean)] = 0
+        self.centre = mean if intercept else np.zeros_like(mean)
+        # Without an intercept, a constant column is not redundant, and is scaled by its size.
+        scale = np.where(deviation > 0, deviation, np.abs(mean - self.centre))
+        self.factor = np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)
+        if not standardize:
+            self.factor = np.sign(self.factor)
+        self.squares = (np.hypot(deviation, mean - self.centre) * self.factor) ** 2
+        self.squares = self.squares[(self.coef_groups >= 0) & (self.squares > 0)]
+        if self.squares.size == 0:
+            self.squares = np.ones(1)
+        self.negligible = 1e-13 * float(self.squares.min())
+        if self.n_stored is not None:
+            # A mostly empty column has a mean below its deviation, which the intercept absorbs.
+            self.centre = np.where(2 * np.diff(self.x.indptr) > data.n_rows, self.centre, 0)
+
+    def native(self) -> core.Design:
+        if self.n_stored is None:
+            return core.dense_design(self.x, self.centre, self.factor, self.intercept)
+        n_rows = self.x.shape[0]
+        ones = sparse.csc_array(np.ones((n_rows, 1)))
+        x = self.x - ones @ sparse.csc_array(self.centre[None])
+        x = sparse.hstack([ones] * self.intercept + [x @ sparse.diags_array(self.factor)], "csc")
+        x.sort_indices()
+        return core.sparse_design(n_rows, x.indptr, x.indices, x.data)
+
+    def moments(
+        self, data: Data, blocks: list[Array], y: Array, threads: int
+    ) -> list[core.Moments]:
+        if not is_chunked(self.x):
+            return super().moments(data, blocks, y, threads)
+        scaling = (self.centre, self.factor, self.intercept)
+        sums = _chunked.second_pass(self.x, scaling, blocks, data.weights, y)
+        return [core.Moments(*block) for block in sums]
+
+    def unscale(self, theta: Array) -> tuple[Array, Array]:
+        """Coefficients in the user's units, and intercepts, from those of the design."""
+        coef = theta[..., int(self.intercept) :] * self.factor
+        intercept = theta[..., 0] if self.intercept else 0.0
+        return coef, intercept - np.einsum("...j,j", coef, self.centre)

@@ -1,0 +1,110 @@
+"""A trust-region Newton method on a box, for losses in log λ.
+
+It sees only points, values and derivatives. It is a generator, which yields the points that it
+wants and is sent their evaluations, so that many searches can share factorisations.
+"""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from multipen._native import Array
+
+_FIRST_RADIUS = 2.0
+_LARGEST_RADIUS = 4.0
+_SMALLEST_RADIUS = 0.01
+_MOST_STEPS = 150
+
+
+@dataclass(frozen=True)
+class Point:
+    x: Array
+    value: float
+    gradient: Array
+    hessian: Array | None
+    # Where the value is flat in a coordinate: the level below which it stops being so.
+    entry: Array | None = None
+    converged: bool = True
+
+
+@dataclass(frozen=True)
+class Box:
+    low: Array
+    high: Array
+    tolerance: float  # the decrease that is not worth another step
+    lattice: float = 0.0  # if positive, points are multiples of this
+
+    def admit(self, x: Array) -> Array:
+        if self.lattice:
+            x = np.round(x / self.lattice) * self.lattice + 0.0
+        return np.asarray(np.minimum(np.maximum(x, self.low), self.high))
+
+
+Steps = Generator[Any, Any, Point]
+
+
+def _step(gradient: Array, hessian: Array, radius: float) -> Array:
+    """A descent step of at most `radius` in each coordinate.
+
+    A loss levels off like exp(-x) as a penalty switches its group off, or stops binding. Newton's
+    steps are then all of length one, so most of that curvature is discounted.
+    """
+    slope = np.abs(gradient)
+    scale = 1 / np.sqrt(np.abs(hessian.diagonal()) + slope + 1e-100)
+    values, vectors = np.linalg.eigh((hessian - np.diag(0.7 * slope)) * scale * scale[:, None])
+    convex = (vectors * np.maximum(values, -0.3 * values)) @ vectors.T
+    convex += np.diag(slope * scale**2 / (1.5 * radius) + 1e-8)
+    step = -scale * np.linalg.solve(convex, scale * gradient)
+    longest = np.abs(step).max()
+    clipped = np.clip(step, -radius, radius)
+    if longest > radius and gradient @ clipped + clipped @ hessian @ clipped / 2 >= 0:
+        return np.asarray(step * (radius / longest))
+    return np.asarray(clipped)
+
+
+def _secant_update(hessian: Array, step: Array, change: Array) -> Array:
+    """The BFGS update, damped to stay positive definite."""
+    image = hessian @ step
+    curvature = step @ image
+    if curvature <= 0:
+        return hessian
+    if step @ change < 0.2 * curvature:
+        share = 0.8 * curvature / (curvature - step @ change)
+        change = share * change + (1 - share) * image
+    gained = np.outer(change, change) / (step @ change)
+    return np.asarray(hessian - np.outer(image, image) / curvature + gained)
+
+
+def minimise(evaluate: Callable[[Array], Steps], best: Point, box: Box, prior: Array) -> Steps:
+    """Descends from `best`, and never returns a worse point.
+
+    If points come without a Hessian, it is estimated from the gradients, starting from `prior`.
+    """
+    radius = _FIRST_RADIUS
+    estimate = prior + np.diag(np.abs(best.gradient) + box.tolerance)
+    for _ in range(_MOST_STEPS):
+        x, gradient = best.x, best.gradient
+        hessian = estimate if best.hessian is None else best.hessian
+        blocked = np.where(gradient > 0, x <= box.low, x >= box.high)
+        free = np.flatnonzero(~blocked & (gradient != 0))
+        if free.size == 0 or radius < max(_SMALLEST_RADIUS, box.lattice / 2):
+            return best
+        step = np.zeros_like(x)
+        step[free] = _step(gradient[free], hessian[free][:, free], radius)
+        promised = -(gradient @ step) / 2
+        target = box.admit(x + step)
+        if promised < box.tolerance / (1 if best.hessian is not None else 4) or (target == x).all():
+            return best
+        trial = yield from evaluate(target)
+        if best.hessian is None and np.isfinite(trial.value):
+            estimate = _secant_update(estimate, target - x, trial.gradient - gradient)
+        gained = best.value - trial.value
+        if gained > 0:
+            best = trial
+        if not gained > 0.1 * promised:
+            radius = np.abs(step).max() / (2 if gained > 0 else 3)
+        elif gained > 0.6 * promised:
+            radius = min(2 * radius, _LARGEST_RADIUS)
+    return replace(best, converged=False)

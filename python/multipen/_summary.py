@@ -1,0 +1,74 @@
+"""Small tables that print as text, show as HTML in notebooks, and convert to data frames."""
+
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+
+def _cell(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float | np.floating) else str(value)
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """A titled table, with notes below it.
+
+    Attributes
+    ----------
+    title : str
+    columns : dict
+        From each heading to its values.
+    notes : list of str
+    """
+
+    title: str
+    columns: dict[str, list[Any]]
+    notes: list[str]
+
+    def to_frame(self, backend: Any = "pandas") -> Any:
+        """The table as a "pandas" or "polars" data frame."""
+        return nw.from_dict(self.columns, backend=backend).to_native()
+
+    def __repr__(self) -> str:
+        aligned = []
+        for heading, values in self.columns.items():
+            cells = [heading, *map(_cell, values)]
+            justify = str.ljust if all(isinstance(v, str) for v in values) else str.rjust
+            aligned.append([justify(cell, max(map(len, cells))) for cell in cells])
+        rows = ["  ".join(row).rstrip() for row in zip(*aligned, strict=True)]
+        return "\n".join([self.title, *rows, *self.notes])
+
+    def _repr_html_(self) -> str:
+        def row(tag: str, values: Any) -> str:
+            return f"<tr>{''.join(f'<{tag}>{escape(_cell(v))}</{tag}>' for v in values)}</tr>"
+
+        body = "".join(row("td", values) for values in zip(*self.columns.values(), strict=True))
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        caption = f"<caption>{escape(self.title)}</caption>"
+        return f"<table>{caption}{row('th', self.columns)}{body}</table>{notes}"
+
+
+def model_summary(model: Any, columns_for: Any, target: int | None) -> Summary:
+    """A fitted model's table. `columns_for(pick)` makes it, with `pick` choosing one target's row."""
+    model._require_fitted()
+    if model.coef_.ndim == 1:
+        columns = columns_for(lambda values: values)
+    else:
+        targets = range(len(model.coef_)) if target is None else [target]
+        tables = [columns_for(lambda values, t=t: values[t]) for t in targets]
+        size = len(next(iter(tables[0].values())))
+        columns = {"target": [t for t in targets for _ in range(size)]}
+        columns |= {key: [v for table in tables for v in table[key]] for key in tables[0]}
+    notes = []
+    if hasattr(model, "cv_loss_"):
+        measure = "MSE" if model.family_ == "gaussian" else "deviance"
+        how = "grid" if model.grid is not None else f"gradient, spread {model.spread_:.3g}"
+        notes.append(f"Validation {measure} {np.mean(model.cv_loss_):.5g}; tuned by {how}.")
+    title = f"{type(model).__name__}: {model.n_samples_} rows, {model.n_features_in_} columns"
+    return Summary(title, columns, notes)
+
+
+LIMIT_NAMES = {-1: "lower", 0: "", 1: "upper"}

@@ -1,0 +1,100 @@
+"""Additive models of cubic smoothing splines, with one penalty per term."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from multipen._additive_model import Additive, TunedAdditive
+from multipen._estimator import Classifier, Given, Regressor
+
+
+@dataclass(eq=False, repr=False)
+class AdditiveSpline(Regressor, Given, Additive):
+    """An additive model at given penalties: ½ MSE + Σ_j λ_j ∫ g_j''(u)² du / 2.
+
+    Each column is mapped onto u in [0, 1]. A categorical column is a ridge-penalized term.
+
+    Parameters
+    ----------
+    lambdas : float, sequence or dict
+        One penalty for all terms, one for each column not in `linear`, or a dict by column.
+    n_knots : int or "all", or one for each column as a sequence or dict
+        Knots at quantiles of the distinct values; "all" gives the exact smoothing spline.
+    linear : sequence, optional
+        Columns that enter linearly, with no penalty.
+    family : {"gaussian", "poisson"}
+    n_jobs : int, optional
+        Threads; by default, those that the process may use.
+
+    Attributes
+    ----------
+    knots_ : list of ndarray
+    coef_, slopes_ : ndarray
+        Each term's values and slopes at its knots, end to end.
+    intercept_ : float
+    edf_ : ndarray
+        Each term's effective degrees of freedom, its linear part included.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> AdditiveSpline(1e-4, linear=[1]).fit(X, y).predict_terms(X).shape
+    (442, 10)
+    """
+
+    lambdas: Any = 1e-5
+
+
+@dataclass(eq=False, repr=False)
+class AdditiveSplineClassifier(Classifier, Given, Additive):
+    """An additive logistic model for two classes, at given penalties.
+
+    It takes the parameters of `AdditiveSpline`, with `class_weight` in place of `family`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> AdditiveSplineClassifier().fit(X[:, :3], y).predict_proba(X[:, :3]).shape
+    (569, 2)
+    """
+
+    lambdas: Any = 1e-5
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AdditiveSplineCV(Regressor, TunedAdditive):
+    """An additive model with a tuned penalty for each term.
+
+    Parameters
+    ----------
+    criterion : {"auto", "cv", "reml", "blend"}
+        Held-out loss, restricted marginal likelihood, or a blend of the two. "auto" is the blend,
+        or "cv" once `cv`, `grid`, `spread` or row groups are given.
+
+    It also takes the parameters of `AdditiveSpline`, without `lambdas`, and the tuning parameters
+    of `MultiGroupRidgeCV`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> lower, upper = AdditiveSplineCV().fit(X, y).mean_band(X)
+    >>> bool((lower < upper).all())
+    True
+    """
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AdditiveSplineClassifierCV(Classifier, TunedAdditive):
+    """An additive logistic model for two classes, with a tuned penalty for each term.
+
+    It takes the parameters of `AdditiveSplineCV`, with `class_weight` in place of `family`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> AdditiveSplineClassifierCV().fit(X[:, :3], y).lambdas_.shape
+    (3,)
+    """

@@ -1,0 +1,106 @@
+"""The validation loss as a function of the penalties."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from multipen._checks import check_point, check_points
+from multipen._estimator import Estimator
+from multipen._native import Array
+from multipen._tuning import warn_unsolved
+
+
+class ValidationSurface:
+    """Held-out losses at any penalties, on folds that are prepared once.
+
+    Parameters
+    ----------
+    model : multipen estimator
+        Supplies the groups and the kind of model. Its own penalties and `cv` are not used.
+    X, y, sample_weight, offset, groups
+        As for `fit`. A dense X is read in place, so do not change it while the surface is in use.
+    cv : int, float, "loo", splitter or list of (train, validation) pairs
+    n_jobs : int, optional
+        Threads; the model's by default.
+    random_state : int
+        Shuffles the rows for a numeric `cv`.
+    progress : bool or "auto"
+
+    Attributes
+    ----------
+    feature_groups_ : list
+        The names of the J groups, in the order that penalties take.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_diabetes
+    >>> import multipen as mp
+    >>> model = mp.MultiGroupRidge(feature_groups=[0] * 4 + [1] * 6)
+    >>> surface = mp.ValidationSurface(model, *load_diabetes(return_X_y=True), cv=5)
+    >>> surface.losses([[0.1, 0.1], [1.0, 0.1], [0.1, 1.0]]).shape
+    (3, 5)
+    """
+
+    def __init__(
+        self,
+        model: Estimator,
+        X: Any,
+        y: Any,
+        cv: Any = 5,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        progress: bool | str = "auto",
+    ) -> None:
+        if not isinstance(model, Estimator):
+            raise TypeError(f"model must be a multipen estimator; got {type(model).__name__}")
+        if n_jobs is not None:
+            model = clone(model).set_params(n_jobs=n_jobs)
+        data, design = model._prepare(X, y, sample_weight, offset, cv)
+        self._engine = model._validated(data, design, cv, groups, random_state)
+        self._engine.prepare()
+        self._is_2d = data.is_2d
+        self._progress = progress
+        self.feature_groups_ = list(design.labels)
+
+    def losses(self, lambdas: Any) -> Array:
+        """The held-out MSE, or mean deviance, of each candidate in each fold.
+
+        Parameters
+        ----------
+        lambdas : array of shape (M, J)
+            Any points, in any order.
+
+        Returns
+        -------
+        ndarray of shape (M, K), or (M, K, targets) for a 2-D y
+            Infinite for a candidate that cannot be solved. With "loo" there is a column for each
+            row with weight, scaled so that their mean is the weighted mean.
+        """
+        engine = self._engine
+        points = check_points(lambdas, len(self.feature_groups_))
+        losses = engine.losses(points, engine.targets, self._progress)
+        warn_unsolved(losses)
+        engine.warn_if_short()
+        return losses if self._is_2d else losses[..., 0]
+
+    def loss_and_gradient(self, lambdas: Any) -> tuple[Any, Array]:
+        """The mean loss over folds at one candidate, and its gradient in log λ.
+
+        For a 2-D y, both have a first axis of targets.
+        """
+        engine = self._engine
+        point = check_point(lambdas, self.feature_groups_)
+        losses, result = engine.derivatives(point[0], engine.targets, False)
+        if not engine.is_determined(point)[0]:
+            losses = np.full_like(losses, np.inf)
+        warn_unsolved(losses[None])
+        engine.warn_if_short()
+        loss = losses.mean(axis=0)
+        gradient = np.where(np.isfinite(loss), result.gradient, np.nan).T
+        return (loss, gradient) if self._is_2d else (float(loss[0]), gradient[0])
