@@ -119,9 +119,10 @@ def test_marginal_likelihood_gradient(form, family):
     model = mp.AdditiveSpline(n_knots=form[1], family=family)
     criteria = _criteria.Criteria(mp.ValidationSurface(model, X, y)._engine)
     x, owners = np.log(LAMBDAS[: form[0]]), [np.array([0])]
+    reml = _criteria.Criterion(1.0)
     steps = 1e-4 * np.eye(len(x))
-    up, down = (criteria.values(x + s, owners, 1.0)[0] for s in (steps, -steps))
-    assert_allclose(criteria.points(x, owners, 1.0)[0].gradient, (up - down) / 2e-4, atol=1e-4)
+    up, down = (criteria.values(x + s, owners, reml)[0] for s in (steps, -steps))
+    assert_allclose(criteria.points(x, owners, reml)[0].gradient, (up - down) / 2e-4, atol=1e-4)
 
 
 MGCV = """

@@ -6,22 +6,27 @@
 namespace multipen {
 namespace {
 
-template <typename T>
+// Calls `use` with a view of a float32 or float64 array.
+template <typename Use>
+auto with_view(const py::array& x, Use use) {
+  if (py::isinstance<py::array_t<float>>(x)) return use(view_of(py::array_t<float>(x)));
+  if (!py::isinstance<py::array_t<double>>(x)) throw py::type_error("x must hold native floats");
+  return use(view_of(py::array_t<double>(x)));
+}
+
 void bind_dense(py::module_& module) {
-  module.def(
-      "column_statistics",
-      [](const py::array_t<T>& x, const Vector& weights, int threads) {
-        ColumnStatistics found =
-            released(threads, [&, v = view_of(x)] { return column_statistics(v, weights); });
-        return std::make_pair(std::move(found.mean), std::move(found.variance));
-      },
-      py::arg("x").noconvert(), py::arg("weights"), py::arg("threads"));
+  module.def("column_statistics", [](const py::array& x, const Vector& weights, int threads) {
+    ColumnStatistics found = with_view(x, [&](const auto& values) {
+      return released(threads, [&] { return column_statistics(values, weights); });
+    });
+    return std::make_pair(std::move(found.mean), std::move(found.variance));
+  });
   module.def(
       "dense_design",
-      [](const py::array_t<T>& x, Vector centre, Vector factor, bool intercept) {
-        return dense_design(view_of(x), std::move(centre), std::move(factor), intercept);
+      [](const py::array& x, const Vector& centre, const Vector& factor, bool intercept) {
+        return with_view(
+            x, [&](const auto& values) { return dense_design(values, centre, factor, intercept); });
       },
-      py::arg("x").noconvert(), py::arg("centre"), py::arg("factor"), py::arg("intercept"),
       py::keep_alive<0, 1>());
 }
 
@@ -46,8 +51,7 @@ void bind_designs(py::module_& module) {
         return released(threads, [&] { return design.times(coefs); });
       });
 
-  bind_dense<double>(module);
-  bind_dense<float>(module);
+  bind_dense(module);
   module.def(
       "sparse_design", [](Index rows, const Indices& starts, const py::array_t<Index>& indices,
                           const py::array_t<double>& values) {

@@ -9,9 +9,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
-from multipen import _chunked
+from multipen import _chunked, _rules
 from multipen._additive_design import AdditiveDesign
 from multipen._checks import check_choice, check_count, check_number, require
+from multipen._criteria import Criterion
 from multipen._data import Data
 from multipen._design import Design, Penalty, Span
 from multipen._engine import Engine
@@ -262,7 +263,7 @@ class TunedAdditive(Tuned, Additive):
             return 5
         if design.exact_terms:
             return "loo" if has_leverages(design, spline_form(design, data.n_rows)) else 5
-        return "loo" if data.n_rows <= 2000 else 5
+        return "loo" if data.n_rows <= _rules.MOST_LOO_ROWS else 5
 
     def _criterion(self, engine: Engine) -> str:
         check_choice("criterion", self.criterion, ("auto", "cv", "reml", "blend"))
@@ -279,8 +280,14 @@ class TunedAdditive(Tuned, Additive):
             )
         return self.criterion
 
-    def _reml_share(self, engine: Engine) -> float:
-        return {"cv": 0.0, "blend": 0.7, "reml": 1.0}[self._criterion(engine)]
+    def _objective(self, engine: Engine) -> Criterion:
+        blend = Criterion(_rules.REML_SHARE, _rules.REML_SHIFT)
+        return {"cv": Criterion(), "blend": blend, "reml": Criterion(1.0)}[self._criterion(engine)]
 
-    def _auto_spread(self, engine: Engine) -> float:
-        return np.inf if self._criterion(engine) == "reml" else 2.0
+    def _auto_spread(self, engine: Engine) -> float | _rules.SpreadRule:
+        spreads: dict[str, float | _rules.SpreadRule] = {
+            "cv": _rules.ADDITIVE_SPREAD,
+            "blend": _rules.SpreadByEvidence(),
+            "reml": np.inf,
+        }
+        return spreads[self._criterion(engine)]

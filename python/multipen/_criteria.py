@@ -1,4 +1,4 @@
-"""What the search minimises: held-out loss, marginal likelihood, or a blend, in log-likelihood units."""
+"""What the search minimises, in units of log-likelihood."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +9,14 @@ from multipen._engine import Engine
 from multipen._family import log_likelihood_scale
 from multipen._minimise import Point
 from multipen._native import Array
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """A blend of the held-out loss at log λ and the marginal likelihood at log λ - `reml_shift`."""
+
+    reml_share: float = 0.0
+    reml_shift: float = 0.0
 
 
 @dataclass
@@ -44,7 +52,7 @@ class Criteria:
         self.n_validated = data.sample_size(engine.splits.validated(data.n_rows))
         free = np.count_nonzero(engine.design.groups < 0) + len(engine.design.exact_terms)
         self._n_residual = max(data.sample_size() - free * (data.family == "gaussian"), 1)
-        self._family = data.family
+        self._family, self._variance = data.family, engine.variance
 
     def fold_losses(self, lambdas: Array, target: int) -> Array:
         """A candidate's losses, from the trace if it is there."""
@@ -56,7 +64,7 @@ class Criteria:
 
     def _scaled(self, loss: float, targets: Array, size: float) -> tuple[float, float, float]:
         # Below this, a loss is rounding error.
-        floor = 1e-24 * float(self.engine.variance[targets].mean()) + 1e-290
+        floor = 1e-24 * float(self._variance[targets].mean()) + 1e-290
         value, slope, bend = log_likelihood_scale(self._family, loss + floor)
         return size / 2 * value, size / 2 * slope, bend
 
@@ -70,10 +78,10 @@ class Criteria:
             hessian = slope * (hessian + np.outer(bend * gradient, gradient))
         return Point(x, value, slope * gradient, hessian)
 
-    def values(self, points: Array, owners: list[Array], reml_share: float) -> list[Array]:
+    def values(self, points: Array, owners: list[Array], criterion: Criterion) -> list[Array]:
         """For each owner, the criterion at each row of log-penalties."""
-        if reml_share > 0:
-            columns = [self.points(x, owners, reml_share, False) for x in points]
+        if criterion.reml_share > 0:
+            columns = [self.points(x, owners, criterion, False) for x in points]
             return [np.array([p.value for p in row]) for row in zip(*columns, strict=True)]
         targets = np.concatenate(owners)
         lambdas = np.exp(points)
@@ -87,16 +95,16 @@ class Criteria:
         ]
 
     def points(
-        self, x: Array, owners: list[Array], reml_share: float, second: bool = True
+        self, x: Array, owners: list[Array], criterion: Criterion, second: bool = True
     ) -> list[Point]:
         """For each owner, the criterion and its derivatives."""
-        if reml_share == 0:
+        if criterion.reml_share == 0:
             return self._held_out(x, owners, second)
-        marginal = self._marginal(x, owners, second)
-        if reml_share == 1:
+        marginal = self._marginal(x, criterion.reml_shift, owners, second)
+        if criterion.reml_share == 1:
             return marginal
         pairs = zip(marginal, self._held_out(x, owners, second), strict=True)
-        return [_blend(a, b, reml_share) for a, b in pairs]
+        return [_blend(a, b, criterion.reml_share) for a, b in pairs]
 
     def _held_out(self, x: Array, owners: list[Array], second: bool) -> list[Point]:
         targets = np.concatenate(owners)
@@ -112,9 +120,9 @@ class Criteria:
             points.append(Point(x, p.value, p.gradient, p.hessian, entry))
         return points
 
-    def _marginal(self, x: Array, owners: list[Array], second: bool) -> list[Point]:
+    def _marginal(self, x: Array, shift: float, owners: list[Array], second: bool) -> list[Point]:
         """Minus the log restricted likelihood; Laplace's approximation to it for other families."""
-        result = self.engine.evidence(np.exp(x), np.concatenate(owners), second)
+        result = self.engine.evidence(np.exp(x - shift), np.concatenate(owners), second)
         if result.misfit.size == 0:
             return [Point(x, np.inf, np.zeros_like(x), None)] * len(owners)
         gradient, hessian, curvature = (

@@ -36,6 +36,9 @@ class Box:
     tolerance: float  # the decrease that is not worth another step
     lattice: float = 0.0  # if positive, points are multiples of this
 
+    def loosened(self, times: float) -> "Box":
+        return replace(self, tolerance=times * self.tolerance)
+
     def admit(self, x: Array) -> Array:
         if self.lattice:
             x = np.round(x / self.lattice) * self.lattice + 0.0

@@ -6,15 +6,22 @@ The free log-penalties z give the groups' log-penalties z[ties]. Pooling adds
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from multipen._criteria import Criterion
 from multipen._minimise import Box, Point, Steps, minimise
 from multipen._native import Array
+from multipen._rules import SpreadRule
 
 _CANDIDATES_PER_START = 24
 _REVIVALS = 3
+# A fit that only leads to another stops this many times sooner.
+_PILOT_SLACK = 5
+
+Found = Generator[Any, Any, tuple[Point, float]]
 
 
 @dataclass(frozen=True)
@@ -22,11 +29,11 @@ class Request:
     """Asks for derivatives at one point of group log-penalties, or for values at several."""
 
     points: Array
-    reml_share: float
+    criterion: Criterion
 
     @property
     def key(self) -> tuple[Any, ...]:
-        return self.points.shape, self.points.tobytes(), self.reml_share
+        return self.points.shape, self.points.tobytes(), self.criterion
 
 
 @dataclass(frozen=True)
@@ -38,19 +45,19 @@ class Search:
     spread: float
     n_starts: int
     seed: int
-    reml_share: float = 0.0
+    criterion: Criterion
 
     @property
     def _size(self) -> int:
         return len(self.centre)
 
-    @property
+    @cached_property
     def _pooling(self) -> Array:
         """The Hessian of the pooling term."""
         return np.asarray((np.eye(self._size) - 1 / self._size) / (self.spread or np.inf) ** 2)
 
-    def _pooled(self, point: Point) -> Point:
-        pooling = self._pooling
+    def _pooled(self, point: Point, sign: int = 1) -> Point:
+        pooling = sign * self._pooling
         pull = pooling @ (point.x - self.centre)
         return replace(
             point,
@@ -61,7 +68,7 @@ class Search:
 
     def _raw(self, z: Array) -> Steps:
         """The criterion at z, with no pooling term."""
-        point = yield Request(z[self.ties], self.reml_share)
+        point = yield Request(z[self.ties], self.criterion)
         if self._size == len(self.ties):
             return replace(point, x=z)  # type: ignore[no-any-return]
         members = np.eye(self._size)[self.ties]
@@ -77,19 +84,20 @@ class Search:
         return self._pooled((yield from self._raw(z)))
 
     def _values(self, z: Array) -> Generator[Any, Any, Array]:
-        values = yield Request(z[:, self.ties], self.reml_share)
+        values = yield Request(z[:, self.ties], self.criterion)
         offsets = z - self.centre
         return np.asarray(values + np.sum(offsets @ self._pooling * offsets, axis=1) / 2)
 
-    def _scan(self, line: Box) -> Generator[Any, Any, tuple[float, float]]:
-        """Scans common shifts, going on past an end that wins. Returns a start and its curvature."""
+    def _scan(self) -> Generator[Any, Any, tuple[float, float]]:
+        """The best of some common shifts, and its curvature. Goes on past an end that wins."""
+        line = self._line()
         shifts = np.unique(line.admit(self.shifts))
         gap = abs(self.shifts[0] - self.shifts[1])
         values = np.empty(0)
         tried = np.empty(0)
         while shifts.size:
             points = self.box.admit(self.centre + shifts[:, None])
-            values = np.r_[values, (yield Request(points[:, self.ties], self.reml_share))]
+            values = np.r_[values, (yield Request(points[:, self.ties], self.criterion))]
             tried = np.r_[tried, shifts]
             order = np.argsort(-tried)
             tried, values = tried[order], values[order]
@@ -106,11 +114,13 @@ class Search:
         curvature = 2 * (slopes[1] - slopes[0]) / (t[2] - t[0])
         return tried[best], float(curvature)
 
-    def _single(self) -> Generator[Any, Any, tuple[Point, float]]:
-        """The best single penalty, with no pooling term, and the scan's curvature."""
+    def _line(self) -> Box:
+        """The range of common shifts."""
         low, high = (self.box.low - self.centre).min(), (self.box.high - self.centre).max()
-        line = replace(self.box, low=np.array([low]), high=np.array([high]))
-        shift, curvature = yield from self._scan(line)
+        return replace(self.box, low=np.array([low]), high=np.array([high]))
+
+    def _single(self, shift: float, curvature: float) -> Steps:
+        """The best single penalty near `shift`, with no pooling term."""
         seen: dict[float, Point] = {}
 
         def along(t: Array) -> Steps:
@@ -121,13 +131,12 @@ class Search:
             return Point(t, point.value, np.array([point.gradient @ moves]), bend)
 
         start = yield from along(np.array([shift]))
-        best = yield from minimise(along, start, line, np.array([[curvature]]))
-        return replace(seen[best.x[0]], converged=best.converged), curvature
+        best = yield from minimise(along, start, self._line(), np.array([[curvature]]))
+        return replace(seen[best.x[0]], converged=best.converged)
 
     def _descend(self, start: Point, curvature: float) -> Steps:
         """Minimises, then tries again with any group that is all zero just switched on."""
-        prior = self._pooling + np.eye(self._size) * curvature / self._size
-        best = yield from minimise(self._evaluate, start, self.box, prior)
+        best = yield from self._polish(start, curvature)
         for _ in range(_REVIVALS):
             if best.entry is None or not (dead := best.x >= best.entry).any():
                 break
@@ -139,7 +148,7 @@ class Search:
             if values.min() > best.value - self.box.tolerance:
                 break
             trial = yield from self._evaluate(trials[values.argmin()])
-            best = yield from minimise(self._evaluate, trial, self.box, prior)
+            best = yield from self._polish(trial, curvature)
         return best
 
     def _further_starts(self, single: Array) -> Generator[Any, Any, list[Array]]:
@@ -156,26 +165,49 @@ class Search:
                 starts.append(point)
         return starts[: self.n_starts - 1]
 
-    def run(self) -> Steps:
-        if 0 < self.reml_share < 1:
-            # The likelihood alone is far cheaper, and its minimum lies close to the blend's.
-            rough = replace(self, reml_share=1.0, box=replace(self.box, tolerance=0.1))
-            near = yield from rough.run()
-            if self.spread == 0:
-                return (
-                    yield from replace(
-                        self, shifts=(near.x - self.centre).mean() + np.r_[0.5, -0.5]
-                    )._single()
-                )[0]
-            start = yield from self._evaluate(near.x)
-            prior = self._pooling + np.eye(self._size) if near.hessian is None else near.hessian
-            return (yield from minimise(self._evaluate, start, self.box, prior))
-        single, curvature = yield from self._single()
-        if self.spread == 0 or self._size == 1 or not np.isfinite(single.value):
-            return single
-        best = yield from self._descend(self._pooled(single), curvature)
+    def _unpooled(self, point: Point) -> Point:
+        return self._pooled(point, -1)
+
+    def _polish(self, start: Point, curvature: float) -> Steps:
+        prior = self._pooling + np.eye(self._size) * curvature / self._size
+        return minimise(self._evaluate, start, self.box, prior)
+
+    def _from_single(self, single: Point, curvature: float, rule: SpreadRule | None) -> Found:
+        """With a rule, the spread is first chosen from a pilot fit."""
+        search, start = self, self._pooled(single)
+        if rule is not None:
+            trial = replace(self, spread=rule.pilot, box=self.box.loosened(_PILOT_SLACK))
+            pilot = trial._unpooled((yield from trial._descend(trial._pooled(single), curvature)))
+            search = replace(self, spread=rule(single, pilot, self.centre))
+            start = min(map(search._pooled, (single, pilot)), key=lambda point: point.value)
+        best = yield from search._descend(start, curvature)
         if self.n_starts > 1:
-            for z in (yield from self._further_starts(single.x)):
-                found = yield from self._descend((yield from self._evaluate(z)), curvature)
+            for z in (yield from search._further_starts(single.x)):
+                found = yield from search._descend((yield from search._evaluate(z)), curvature)
                 best = found if found.value < best.value - 1e-9 else best
-        return best
+        return best, search.spread
+
+    def run(self, rule: SpreadRule | None) -> Found:
+        """The best point and the spread, which `rule` chooses if given."""
+        # The likelihood alone is far cheaper than a blend, and its minimum lies close by.
+        blended = 0 < self.criterion.reml_share < 1
+        first = self
+        if blended:
+            likelihood = replace(self.criterion, reml_share=1.0)
+            first = replace(self, criterion=likelihood, box=self.box.loosened(_PILOT_SLACK))
+        shift, curvature = yield from first._scan()
+        if self._size == 1 or (self.spread == 0 and rule is None):
+            if blended:
+                shift = ((yield from first._single(shift, curvature)).x - self.centre).mean()
+            return (yield from self._single(shift, curvature)), 0.0
+        if blended:
+            single = yield from first._raw(self.box.admit(self.centre + shift))
+        else:
+            single = yield from self._single(shift, curvature)
+        if not np.isfinite(single.value):
+            return single, 0.0
+        best, spread = yield from first._from_single(single, curvature, rule)
+        if blended:
+            last = replace(self, spread=spread)
+            best = yield from last._polish((yield from last._evaluate(best.x)), curvature)
+        return best, spread

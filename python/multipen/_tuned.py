@@ -8,9 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from multipen._checks import check_choice, check_count, check_number
+from multipen._choice import Options
+from multipen._criteria import Criterion
 from multipen._engine import Engine
 from multipen._estimator import Estimator
-from multipen._tuning import Options, free_penalties, grid_axes, tune
+from multipen._rules import SpreadRule
+from multipen._tuning import free_penalties, grid_axes, tune
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -30,10 +33,10 @@ class Tuned(Estimator):
     progress: bool | str = "auto"
 
     @abstractmethod
-    def _auto_spread(self, engine: Engine) -> float: ...
+    def _auto_spread(self, engine: Engine) -> float | SpreadRule: ...
 
-    def _reml_share(self, engine: Engine) -> float:
-        return 0.0
+    def _objective(self, engine: Engine) -> Criterion:
+        return Criterion()
 
     def _options(self, engine: Engine) -> Options:
         automatic = isinstance(self.spread, str) and self.spread == "auto"
@@ -41,7 +44,7 @@ class Tuned(Estimator):
             self.grid,
             self.ties,
             self._auto_spread(engine) if automatic else check_number("spread", self.spread),
-            self._reml_share(engine),
+            self._objective(engine),
             self.lambda_range,
             None if self.n_starts is None else check_count("n_starts", self.n_starts),
             self.rule,
@@ -92,8 +95,8 @@ class Tuned(Estimator):
                 "mean_loss": losses.mean(axis=1),
             },
             cv_splits_=dict(vars(splits)),
-            spread_=options.spread if self.grid is None else np.inf,
-            reml_share_=options.reml_share,
+            spread_=tuning.spreads if per_target else float(tuning.spreads[0]),
+            reml_share_=options.criterion.reml_share,
             ties_=tuning.ties,
             lambda_range_=np.array([tuning.low, tuning.high]),
             at_limit_=tuning.limits if engine.data.is_2d else tuning.limits[0],
