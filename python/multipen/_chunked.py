@@ -11,13 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from multipen._checks import check_length, check_weights
+from multipen._checks import check_length, check_weights, is_integer, require
+from multipen._cluster import quiet_about_size
 from multipen._native import Array, core
 
 # X'WX, X'Wy, y'Wy and the total weight of a block of rows.
 Sums = tuple[Array, Array, Array, float]
 _Spread = tuple[float, Array, Array]  # weight, means, variances
 _FAN_IN = 4
+# The driver's y, weights and fold indices, with their working copies.
+_ROW_BYTES = 80.0
 
 
 def require_memory(n_bytes: float, what: str) -> None:
@@ -45,10 +48,16 @@ def require_reducible(X: Any, is_gaussian_linear: bool, cv: Any) -> None:
         raise refuse("any model but Gaussian ridge or elastic net")
     if not isinstance(cv, Real):
         raise refuse("a cv that is not a number")
-    size = X.shape[-1]
-    require_memory(
-        gram_bytes(size, max(int(float(cv)), 1)), f"the fold statistics of {size:,} columns"
-    )
+    if not isinstance(X._meta, np.ndarray) or X.dtype.kind not in "biuf":
+        raise ValueError(f"a Dask X must have dense chunks of real numbers; got {X!r}")
+    if X.ndim == 2:
+        require(0 not in X.shape, "X's shape", X.shape, "at least one row by one column")
+        n_rows, size = X.shape
+        n_folds = int(float(cv)) if is_integer(cv) else 1
+        require_memory(
+            gram_bytes(size, n_folds) + _ROW_BYTES * n_rows,
+            f"the fold statistics and vectors of {n_rows:,} rows and {size:,} columns",
+        )
 
 
 def _row_chunks(X: Any) -> list[tuple[Any, slice]]:
@@ -61,7 +70,7 @@ def _row_chunks(X: Any) -> list[tuple[Any, slice]]:
 
 
 def _merge_tree(parts: list[Any], merge: Callable[[Any, Any], Any]) -> Any:
-    from dask import delayed
+    from dask.delayed import delayed
 
     while len(parts) > 1:
         batches = (parts[i : i + _FAN_IN] for i in range(0, len(parts), _FAN_IN))
@@ -70,8 +79,7 @@ def _merge_tree(parts: list[Any], merge: Callable[[Any, Any], Any]) -> Any:
 
 
 def _floats(chunk: Any) -> Array:
-    chunk = np.asarray(chunk)
-    return chunk if chunk.dtype == np.float32 else chunk.astype(np.float64, copy=False)
+    return np.require(chunk, np.float32 if chunk.dtype == np.float32 else np.float64, ["A", "E"])
 
 
 def _spread(chunk: Any, sample_weight: Any) -> _Spread:
@@ -91,32 +99,33 @@ def _merge_spreads(a: _Spread, b: _Spread) -> _Spread:
 
 def first_pass(X: Any, y: Any, weights: Any, offset: Any) -> tuple[tuple[Array, Array], list[Any]]:
     """The columns' means and variances, and the vectors in memory."""
-    import dask
     import dask.array as da
+    from dask.base import compute
+    from dask.delayed import delayed
 
     chunks = _row_chunks(X)
     for name, values in (("y", y), ("offset", offset)):
         if values is not None:
             check_length(name, values, len(X))
     if isinstance(weights, da.Array):
-        check_length("sample_weight", weights, len(X))
+        require(weights.shape == (len(X),), "sample_weight's shape", weights.shape, f"({len(X)},)")
         shares = [chunk for chunk, _ in _row_chunks(weights.rechunk(X.chunks[:1])[:, None])]
-        shares = [dask.delayed(np.ravel)(share) for share in shares]
+        shares = [delayed(np.ravel)(share) for share in shares]
     elif weights is None:
         shares = [None] * len(chunks)
     else:
         weights = check_weights(weights, len(X))
         shares = [weights[rows] for _, rows in chunks]
-    parts = [dask.delayed(_spread)(c, w) for (c, _), w in zip(chunks, shares, strict=True)]
+    parts = [delayed(_spread)(c, w) for (c, _), w in zip(chunks, shares, strict=True)]
     vectors = [
-        dask.delayed(np.block)(v.to_delayed(optimize_graph=False).tolist())
+        delayed(np.block)(v.to_delayed(optimize_graph=False).tolist())
         if isinstance(v, da.Array)
         else v
         for v in (y, weights, offset)
     ]
-    (_, mean, variance), *vectors = dask.compute(
-        _merge_tree(parts, _merge_spreads), *vectors, traverse=False
-    )
+    merged = _merge_tree(parts, _merge_spreads)
+    with quiet_about_size():
+        (_, mean, variance), *vectors = compute(merged, *vectors, traverse=False)
     return (mean, variance), vectors
 
 
@@ -137,7 +146,7 @@ def second_pass(
     X: Any, scaling: tuple[Array, Array, bool], blocks: list[Array], weights: Array, y: Array
 ) -> list[Sums]:
     """The moments of disjoint blocks. The columns are centred first, so they merge by adding."""
-    from dask import delayed
+    from dask.delayed import delayed
 
     labels = np.empty(len(y), dtype=np.min_scalar_type(len(blocks)))
     for b, rows in enumerate(blocks):
@@ -147,4 +156,5 @@ def second_pass(
         delayed(_sums)(c, scaling, labels[r], len(blocks), 1.0 if plain else weights[r], y[r])
         for c, r in _row_chunks(X)
     ]
-    return list(_merge_tree(parts, _merge_sums).compute())
+    with quiet_about_size():
+        return list(_merge_tree(parts, _merge_sums).compute())
