@@ -181,14 +181,16 @@ class Additive(Estimator):
 
     def _half_widths(self, X: Any, sets: list[list[int]], confidence: float) -> Array:
         """By row, set of terms and target: the half width for those terms plus the intercept."""
-        quantile = ndtri((1 + check_number("confidence", confidence, 0, 1)) / 2)
+        require(check_number("confidence", confidence) < 1, "confidence", confidence, "below 1")
+        quantile = ndtri((1 + confidence) / 2)
         x = self._columns(self._new_table(X))
         for j, (knots, _, _) in enumerate(self.band_bases_):
             edf = self.edf_[..., j].max()
             if len(knots) < len(self.knots_[j]) and edf > 0.6 * len(knots):
                 raise ValueError(
                     f'with n_knots="all", bands are limited to {0.6 * len(knots):.0f} degrees of '
-                    f"freedom a term, and {self.term_names_[j]!r} has {edf:.0f}; set n_knots higher than that"
+                    f"freedom a term, and {self.term_names_[j]!r} has {edf:.0f}; "
+                    "set n_knots higher than that"
                 )
         ends = np.cumsum([1] + [values.shape[1] for _, values, _ in self.band_bases_])
         covariances = self.covariance_.reshape(-1, ends[-1], ends[-1])

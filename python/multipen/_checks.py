@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from multipen._native import Array
 
@@ -34,9 +35,52 @@ def check_count(name: str, value: Any, low: int = 1) -> int:
     return int(value)
 
 
+def check_seed(random_state: Any) -> None:
+    usable = random_state is None or isinstance(random_state, np.random.RandomState)
+    usable |= is_integer(random_state) and 0 <= random_state < 2**32
+    require(usable, "random_state", random_state, "None, a 32-bit seed or a RandomState")
+
+
+def require_convertible(name: str, values: Any) -> None:
+    """Refuses what NumPy would quietly turn into numbers that mean something else."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries; fill or drop them")
+    if getattr(getattr(values, "dtype", None), "kind", None) in ("m", "M"):
+        raise ValueError(f"{name} holds dates or durations; convert them to numbers")
+
+
+def dense_array(name: str, values: Any) -> Array:
+    if type(values) is np.ndarray:
+        return values
+    if sparse.issparse(values):
+        raise ValueError(f"{name} must be dense; pass {name}.toarray()")
+    require_convertible(name, values)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must hold numbers or labels in rows of equal length") from error
+    # Among strings, NumPy would spell a NaN out.
+    if array.dtype.kind == "U" and "nan" in array:
+        return np.asarray(values, dtype=object)
+    return array
+
+
+def encode_labels(name: str, labels: Array) -> tuple[Array, Array]:
+    """The distinct labels in order, and the position of each label among them."""
+    message = f"{name} has missing labels, or labels of mixed types"
+    try:
+        distinct, codes = np.unique(labels, return_inverse=True)
+        if any(label is None or label != label for label in distinct.tolist()):
+            raise ValueError(message)
+    except TypeError as error:
+        raise ValueError(message) from error
+    return distinct, codes
+
+
 def finite_array(name: str, values: Any) -> Array:
     """The values as float64, which must be real and finite."""
-    array = np.asarray(values)
+    array = dense_array(name, values)
+    require_convertible(name, array)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {name}")
     try:
@@ -69,12 +113,15 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
         raise ValueError(f"sample_weight is negative at row {weights.argmin()}")
     if weights.max() == 0:
         raise ValueError("sample_weight is zero everywhere; at least one weight must be non-zero")
+    require(1e-100 < weights.max() < 1e100, "sample_weight", weights.max(), "of ordinary size")
     return weights
 
 
 def check_offset(offset: Any, n_rows: int, n_targets: int) -> Array:
     """The offset as one column, or as a column per target."""
     values = finite_array("offset", offset)
+    if values.ndim == 0:
+        values = np.full(n_rows, values)
     check_length("offset", values, n_rows)
     values = values.reshape(n_rows, -1)
     require(values.shape[1] in (1, n_targets), "offset's shape", values.shape, "that of y")

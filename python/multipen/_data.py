@@ -1,15 +1,24 @@
 """The rows that a model is fitted to, checked once."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from multipen import _chunked
-from multipen._checks import check_length, check_offset, check_weights, finite_array, require
+from multipen._checks import (
+    check_length,
+    check_number,
+    check_offset,
+    check_weights,
+    dense_array,
+    encode_labels,
+    finite_array,
+    require,
+)
 from multipen._native import Array
 from multipen._table import Table, is_chunked, read_table
 
@@ -60,7 +69,7 @@ def read_data(
     statistics = None
     if is_chunked(table.values):
         statistics, (y, sample_weight, offset) = _chunked.first_pass(X, y, sample_weight, offset)
-    y = np.asarray(y)
+    y = dense_array("y", y)
     check_length("y", y, n_rows)
     weights = check_weights(sample_weight, n_rows)
     classes = None
@@ -69,8 +78,8 @@ def read_data(
     if family == "binomial":
         classes, codes = _read_classes(y)
         if class_weight is not None:
-            shares = compute_class_weight(class_weight, classes=classes, y=y, sample_weight=weights)
-            weights = check_weights(weights * shares[codes], n_rows)
+            totals = np.bincount(codes, weights, len(classes))
+            weights = weights * _class_shares(class_weight, classes.tolist(), totals)[codes]
         y = codes
     y = finite_array("y", y)
     require(y.ndim <= 2 and y.size > 0, "y's shape", y.shape, "(n_rows,) or (n_rows, n_targets)")
@@ -87,11 +96,19 @@ def read_data(
 def _read_classes(y: Array) -> tuple[Array, Array]:
     if y.dtype.kind == "f":
         finite_array("y", y)
-    try:
-        classes, codes = np.unique(y, return_inverse=True)
-    except TypeError as error:
-        raise ValueError("y has missing labels, or labels of mixed types") from error
+    classes, codes = encode_labels("y", y)
     if len(classes) > 2:
         check_classification_targets(y)
         raise ValueError(f"Only binary classification is supported; y has {len(classes)} classes")
     return classes, codes
+
+
+def _class_shares(class_weight: Any, classes: list[Any], totals: Array) -> Array:
+    """What multiplies the weights of each class, given the total weight in each."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return np.asarray(totals.mean() / np.where(totals > 0, totals, 1))
+    known = isinstance(class_weight, Mapping) and set(class_weight) <= set(classes)
+    require(known, "class_weight", class_weight, f'"balanced", or a dict with keys in {classes}')
+    shares = np.array([check_number("class_weight", class_weight.get(c, 1)) for c in classes])
+    require(0 < shares @ totals < np.inf, "class_weight", class_weight, "finite and not all zero")
+    return shares

@@ -8,15 +8,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.metrics import accuracy_score, d2_tweedie_score, r2_score
-from sklearn.utils.validation import validate_data
+from sklearn.metrics import d2_tweedie_score, r2_score
+from sklearn.utils.validation import column_or_1d, validate_data
 
 from multipen import _chunked
 from multipen._checks import (
     check_choice,
+    check_length,
     check_offset,
     check_point,
     check_points,
+    check_weights,
     is_integer,
     require,
 )
@@ -83,7 +85,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     @abstractmethod
     def _report(self, engine: Engine, theta: Array) -> dict[str, Array]:
-        """`coef_`, `intercept_` and the like, over the leading axes of the design's coefficients."""
+        """`coef_`, `intercept_` and the like, over the leading axes of `theta`."""
 
     @abstractmethod
     def _layout(self, engine: Engine) -> dict[str, Any]:
@@ -111,6 +113,11 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             cv = self._default_cv(data, design, groups is not None)
         engine = self._engine(data, design, make_splits(cv, data, groups, seed))
         engine.grouped = groups is not None
+        if (free := np.count_nonzero(design.groups < 0)) > engine.n_train:
+            raise ValueError(
+                f"no candidate can be solved: {engine.n_train} training rows are too few for "
+                f"{free} unpenalized coefficients, counting the intercept and each spline's slope"
+            )
         return engine
 
     def _prepare(
@@ -157,12 +164,13 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             n_features_in_=data.table.n_columns,
             n_samples_=data.n_rows,
             family_=data.family,
+            on_grid_=getattr(self, "grid", None) is not None,
             has_offset_=data.offset is not None,
             format_version_=FORMAT_VERSION,
         )
         for name in [key for key in vars(self) if key.endswith("_") and not key.startswith("_")]:
             delattr(self, name)
-        vars(self).update(state)
+        self.__dict__.update(state)
         return self
 
     def _require_fitted(self) -> None:
@@ -171,8 +179,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _new_table(self, X: Any) -> Table:
         self._require_fitted()
-        named = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
-        if named and np.ndim(X) == 2:
+        if hasattr(X, "columns") or (hasattr(self, "feature_names_in_") and np.ndim(X) == 2):
             validate_data(self, X, reset=False, skip_check_array=True)
         table = read_table(X, self.categories_)
         if table.n_columns != self.n_features_in_:
@@ -212,6 +219,15 @@ def _warn_if_separated(engine: Engine, lambdas: Array, theta: Array) -> None:
         )
 
 
+def _warn_if_undetermined(engine: Engine, lambdas: Array) -> None:
+    if not engine.is_determined(lambdas).all():
+        warnings.warn(
+            f"{engine.n_train} rows are too few for the coefficients that have no penalty, so this "
+            "fit is one of many; raise the penalties, or use fewer columns",
+            stacklevel=3,
+        )
+
+
 class Given(Estimator):
     """An estimator at given penalties."""
 
@@ -232,6 +248,7 @@ class Given(Estimator):
         data, design = self._prepare(X, y, sample_weight, offset)
         lambdas = check_point(self.lambdas, design.labels, data.n_targets)
         engine = self._engine(data, design, no_splits(data.n_rows), one_fit=data.n_targets == 1)
+        _warn_if_undetermined(engine, lambdas)
         return self._finish(engine, np.broadcast_to(lambdas, (data.n_targets, lambdas.shape[1])))
 
     def path(
@@ -242,6 +259,7 @@ class Given(Estimator):
         points = check_points(lambdas, len(design.labels))
         engine = self._engine(data, design, no_splits(data.n_rows))
         theta, gaps = engine.coefficients(points, engine.targets)
+        _warn_if_undetermined(engine, points)
         engine.warn_if_short()
         fits = self._report(engine, theta if data.is_2d else theta[:, 0])
         groups = self._layout(engine)["coef_groups_"]
@@ -265,9 +283,9 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         """R², or for the Poisson family the share of deviance explained."""
         predicted = self.predict(X, offset)
         if is_chunked(predicted):
-            import dask
+            from dask.base import compute
 
-            y, predicted, sample_weight = dask.compute(y, predicted, sample_weight)
+            y, predicted, sample_weight = compute(y, predicted, sample_weight)
         if self.family_ == "poisson":
             return float(d2_tweedie_score(y, predicted, sample_weight=sample_weight, power=1))
         return float(r2_score(y, predicted, sample_weight=sample_weight))
@@ -301,7 +319,12 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy."""
-        return float(accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))
+        predicted, y = self.predict(X, offset), column_or_1d(y)
+        check_length("y", y, len(predicted))
+        known = np.isin(y, self.classes_)
+        if not known.all():
+            raise ValueError(f"y holds {y[known.argmin()]!r}, which is not in {self.classes_}")
+        return float(np.average(y == predicted, weights=check_weights(sample_weight, len(y))))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

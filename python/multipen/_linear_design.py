@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from multipen import _chunked
+from multipen._checks import dense_array, encode_labels
 from multipen._data import Data
 from multipen._design import UNPENALIZED, Design
 from multipen._native import Array, core
@@ -33,15 +34,20 @@ def column_groups(table: Table, feature_groups: Any, unpenalized: Any) -> tuple[
                 "put it in a group, or in unpenalized"
             )
     elif feature_groups is not None:
-        given = np.asarray(feature_groups)
+        given = dense_array("feature_groups", feature_groups)
         if given.shape != (size,):
             raise ValueError(
                 f"feature_groups has shape {given.shape}, but X has {size} feature(s); "
                 "give a label for each column, or a dict"
             )
-        if (given != given).any() or (given.dtype == object and None in given.tolist()):
-            raise ValueError("feature_groups has a missing label")
-        distinct, groups = np.unique(given, return_inverse=True)
+        if hasattr(feature_groups, "keys"):
+            index = list(feature_groups.keys())
+            if index != table.labels and set(index) == set(table.labels):
+                raise ValueError(
+                    "feature_groups is indexed by X's columns, but in another order; "
+                    "pass feature_groups[X.columns]"
+                )
+        distinct, groups = encode_labels("feature_groups", given)
         labels = distinct.tolist()
     groups[free] = UNPENALIZED
     used = np.flatnonzero(np.bincount(groups + 1, minlength=len(labels) + 1)[1:])
@@ -97,6 +103,9 @@ class LinearDesign(Design):
                     self.x, data.weights, threads
                 )
         table.require_finite(variance)
+        if (tiny := (variance < 1e-300) & (mean != 0) & (np.abs(mean) < 1e-130)).any():
+            label = table.labels[int(tiny.argmax())]
+            raise ValueError(f"X is too small to square in column {label!r}; rescale it")
         deviation = np.sqrt(np.maximum(variance, 0))
         deviation[deviation <= 4e-16 * np.abs(mean)] = 0
         self.centre = mean if intercept else np.zeros_like(mean)

@@ -106,7 +106,7 @@ class Linear(Estimator):
 @dataclass(kw_only=True, eq=False, repr=False)
 class TunedLinear(Tuned, Linear):
     def _auto_spread(self, engine: Engine) -> SpreadRule:
-        return linear_spread(engine.data.family, engine.penalty.l1_ratio)
+        return linear_spread(engine.penalty.l1_ratio)
 
     def _by_target(self, engine: Engine, lambdas: Array, targets: Array) -> dict[str, Array]:
         return {"edf_": np.tile(engine.freedom(lambdas, targets), (len(targets), 1))}

@@ -30,6 +30,7 @@ class Progress:
         self.reach(self._done + steps)
 
     def __enter__(self) -> Self:
+        self.reach(0)
         return self
 
     def __exit__(self, *_: object) -> None:

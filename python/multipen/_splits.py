@@ -1,6 +1,6 @@
 """Training and validation sets, as unions of blocks of rows so that folds can share their sums."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection
 
-from multipen._checks import check_count, check_length, is_integer, require
+from multipen._checks import (
+    check_count,
+    check_length,
+    check_seed,
+    dense_array,
+    encode_labels,
+    is_integer,
+    require,
+)
 from multipen._data import Data
 from multipen._native import Array
 from multipen._table import is_chunked
@@ -18,7 +26,7 @@ MOST_REFITS = 5000
 
 @dataclass(frozen=True)
 class Splits:
-    """Split k trains on the blocks `train[k]`. The last split trains on all rows, and holds none out."""
+    """Split k trains on the blocks `train[k]`. The last trains on all rows, and holds none out."""
 
     blocks: list[Array]
     train: list[Array]
@@ -36,7 +44,7 @@ class Splits:
 
     def rows(self, blocks: Array) -> Array:
         if len(blocks) == 1:
-            return self.blocks[blocks[0]]
+            return self.blocks[int(blocks[0])]
         return np.concatenate([self.blocks[b] for b in blocks] or [_ids()])
 
     def pairs(self) -> list[tuple[Array, Array]]:
@@ -92,33 +100,47 @@ def splitter_for(cv: Any, stratified: bool, grouped: bool, random_state: Any) ->
 
 def make_splits(cv: Any, data: Data, groups: Any, random_state: Any) -> Splits:
     n_rows = data.n_rows
+    check_seed(random_state)
     if groups is not None:
-        groups = np.asarray(groups)
+        groups = dense_array("groups", groups)
         check_length("groups", groups, n_rows)
+        require(groups.size == n_rows, "the shape of groups", groups.shape, f"({n_rows},)")
+        groups = groups.ravel()
+        n_groups = len(encode_labels("groups", groups)[0])
+        if is_integer(cv):
+            require(cv <= n_groups, "cv", cv, f"at most the number of row groups, {n_groups}")
     if isinstance(cv, model_selection.LeaveOneOut) or (isinstance(cv, str) and cv == "loo"):
         if groups is not None:
             raise ValueError('cv="loo" would split the row groups; use LeaveOneGroupOut()')
         rows = np.flatnonzero(data.weights)
         if len(rows) < 2:
             raise ValueError("leave-one-out needs 2 rows with weight; got n_samples=1")
+        if data.family != "gaussian":
+            # Only leaving out an extreme row can leave one class, or only zeros.
+            for left in data.y[rows, 0].argmin(), data.y[rows, 0].argmax():
+                data.require_fit_exists(np.delete(rows, left), f"without row {rows[left]}")
         return Splits([rows], [_ids(0), _ids(0)], [_ids(0), _ids()], leave_one_out=True)
     if isinstance(cv, Real):
         cv = splitter_for(cv, data.family == "binomial", groups is not None, random_state)
     usable = hasattr(cv, "split") or isinstance(cv, Iterable)
     wanted = 'a number of folds, a fraction, "loo", a splitter or (train, validation) pairs'
     require(usable and not isinstance(cv, str), "cv", cv, wanted)
-    if hasattr(cv, "split"):
-        y = data.y if data.is_2d else data.y[:, 0]
-        cv = cv.split(
-            np.empty((n_rows, 0)) if is_chunked(data.table.values) else data.table.values, y, groups
-        )
-    splits = _from_pairs(cv, data)
+    splits = _from_pairs(_pairs(cv, data, groups), data)
     require(splits.whole > 0, "the number of splits in cv", splits.whole, "at least 1")
     return splits
 
 
-def _check_rows(rows: Any, data: Data, where: str) -> Array:
-    rows = np.asarray(rows)
+def _pairs(cv: Any, data: Data, groups: Any) -> Iterator[tuple[Array, Array]]:
+    x = np.empty((data.n_rows, 0)) if is_chunked(data.table.values) else data.table.values
+    y = data.y if data.is_2d else data.y[:, 0]
+    try:
+        for train, validation in cv.split(x, y, groups) if hasattr(cv, "split") else cv:
+            yield np.asarray(train), np.asarray(validation)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"cv does not give (train, validation) pairs: {error}") from error
+
+
+def _check_rows(rows: Array, data: Data, where: str) -> Array:
     if rows.dtype == bool and rows.shape == (data.n_rows,):
         rows = np.flatnonzero(rows)
     if rows.size and (

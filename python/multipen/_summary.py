@@ -7,6 +7,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from multipen._checks import is_integer, require
+
 
 def _cell(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float | np.floating) else str(value)
@@ -52,12 +54,15 @@ class Summary:
 
 
 def model_summary(model: Any, columns_for: Any, target: int | None) -> Summary:
-    """A fitted model's table. `columns_for(pick)` makes it, with `pick` choosing one target's row."""
+    """A fitted model's table, made by `columns_for(pick)`, where `pick` takes a target's row."""
     model._require_fitted()
+    count = len(np.atleast_2d(model.coef_))
+    known = target is None or (is_integer(target) and 0 <= target < count)
+    require(known, "target", target, f"None, or an integer from 0 to {count - 1}")
     if model.coef_.ndim == 1:
         columns = columns_for(lambda values: values)
     else:
-        targets = range(len(model.coef_)) if target is None else [target]
+        targets = range(count) if target is None else [target]
         tables = [columns_for(lambda values, t=t: values[t]) for t in targets]
         size = len(next(iter(tables[0].values())))
         columns = {"target": [t for t in targets for _ in range(size)]}
@@ -65,7 +70,7 @@ def model_summary(model: Any, columns_for: Any, target: int | None) -> Summary:
     notes = []
     if hasattr(model, "cv_loss_"):
         measure = "MSE" if model.family_ == "gaussian" else "deviance"
-        how = "grid" if model.grid is not None else f"gradient, spread {model.spread_:.3g}"
+        how = "grid" if model.on_grid_ else f"gradient, spread {np.mean(model.spread_):.3g}"
         notes.append(f"Validation {measure} {np.mean(model.cv_loss_):.5g}; tuned by {how}.")
     title = f"{type(model).__name__}: {model.n_samples_} rows, {model.n_features_in_} columns"
     return Summary(title, columns, notes)

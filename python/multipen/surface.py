@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from multipen._checks import check_point, check_points
+from multipen._checks import check_choice, check_point, check_points
 from multipen._estimator import Estimator
 from multipen._native import Array
 from multipen._tuning import warn_unsolved
@@ -59,6 +59,7 @@ class ValidationSurface:
     ) -> None:
         if not isinstance(model, Estimator):
             raise TypeError(f"model must be a multipen estimator; got {type(model).__name__}")
+        check_choice("progress", progress, ("auto", True, False))
         if n_jobs is not None:
             model = clone(model).set_params(n_jobs=n_jobs)
         data, design = model._prepare(X, y, sample_weight, offset, cv)
