@@ -193,6 +193,8 @@ def test_counts_with_no_fit(kind):
     for counts, message in (spoiled(y, -1), "negative at row 5"), (0 * y, "all zero"), (X, "1d"):
         with pytest.raises(ValueError, match=message):
             build(kind, family="poisson").fit(X, counts)
+    with pytest.raises(ValueError, match=r"np.log\(exposure\)"):
+        build(kind, family="poisson").fit(X, y, offset=30.0 * ROWS)
 
 
 @each(ADDITIVE)

@@ -182,8 +182,27 @@ def test_categories_of_numbers_intervals_and_many_levels(kind):
         assert_close(eta(model.fit(frame, y), frame), expected, 1e-5)
 
 
+def test_penalties_in_a_series_or_frame_go_by_name():
+    X, y = problem(mp.MultiGroupRidge)
+    groups = {"a": slice(2), "b": slice(2, None)}
+    model = mp.MultiGroupRidge(pd.Series({"b": 1, "a": 2}), feature_groups=groups)
+    assert model.fit(X, y).lambdas_.tolist() == [2, 1]
+    columns = {"b": [1, 3], "a": [2, 4]}
+    for points in columns, pd.DataFrame(columns):
+        assert model.path(X, y, points).lambdas.tolist() == [[2, 1], [4, 3]]
+
+
+def test_columns_with_two_levels_of_names():
+    X, y = problem(mp.MultiGroupRidgeCV)
+    frame = pd.DataFrame(X, columns=pd.MultiIndex.from_product([["u", "v"], ["x", "y"]]))
+    model = mp.MultiGroupRidgeCV(feature_groups=frame.columns.get_level_values(0))
+    assert_close(model.fit(frame, y).predict(frame), model.fit(X, y).predict(X))
+
+
 def test_frames_that_cannot_be_read():
     columns, y = mixed(mp.MultiGroupRidge)
+    with pytest.raises(ValueError, match="column 'pay' has type"):
+        mp.MultiGroupRidge().fit(pd.DataFrame(columns).assign(pay=1j), y)
     with pytest.raises(ValueError, match="collect"):
         mp.MultiGroupRidge().fit(pl.LazyFrame(columns), y)
     for names in ["age", "pay", "age"], ["age", "town", "age"]:

@@ -294,6 +294,25 @@ def test_the_default_range_follows_the_data(kind, unit):
     assert model.fit(X * unit, y).cv_loss_ == pytest.approx(model.fit(X, y).cv_loss_, rel=1e-3)
 
 
+@each(among(TUNED, REGRESSORS))
+@pytest.mark.parametrize("grid", [None, 5])
+@pytest.mark.parametrize("unit", [1e-9, 1e4, 1e9])
+def test_the_default_range_follows_the_response(kind, grid, unit):
+    X, y = problem(kind)
+    model = build(kind, grid=grid)
+    assert model.fit(X, y * unit).cv_loss_ / unit**2 < 1.1 * model.fit(X, y).cv_loss_
+
+
+@each(ADDITIVE)
+@both_bases
+def test_one_spline_beside_a_constant(kind, n_knots):
+    X, y = problem(kind)
+    x, wider = X[:, [1]], np.c_[X[:, 1], np.ones(80)]
+    model = build(kind, n_knots=n_knots)
+    expected = model.fit(x, y).mean_band(x).upper
+    assert_close(model.fit(wider, y).mean_band(wider).upper, expected, 1e-2)
+
+
 @each(TUNED)
 @pytest.mark.parametrize("grid", [None, 3])
 def test_a_range_that_binds_gives_a_warning(kind, grid):

@@ -27,6 +27,7 @@ def test_any_two_labels(kind):
     X, y = problem(kind)
     expected = build(kind).fit(X, y).predict_proba(X)
     assert_close(expected.sum(axis=1), 1, 1e-15)
+    assert_close(build(kind).fit(X, y).predict_log_proba(X), np.log(expected))
     for pair in [-1, 1], [False, True], ["no", "yes"], [2.0, 7.0], [0.5, 1.5]:
         labels = np.array(pair)[y]
         series = pd.Series(labels)

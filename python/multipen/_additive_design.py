@@ -28,7 +28,7 @@ class Term:
     def width(self) -> int:
         """The number of design columns."""
         size = len(self.knots)
-        return {"spline": size - 1, "exact": 0, "linear": size - 1, "category": size}[self.kind]
+        return {"spline": size - 1, "exact": 0, "linear": 1, "category": size}[self.kind]
 
     @property
     def rate(self) -> float:
@@ -74,7 +74,7 @@ class AdditiveDesign(Design):
             else:
                 term = self._numeric_term(self.x[:, j], weighted, n_knots[j], group)
             self.terms.append(term)
-            lines = int(term.kind != "category" and term.width > 0)
+            lines = int(term.kind in ("spline", "linear"))
             groups += [UNPENALIZED] * lines + [group] * (term.width - lines)
         self.groups = np.array(groups)
         if len(groups) > MOST_COLUMNS:
@@ -132,7 +132,7 @@ class AdditiveDesign(Design):
             return self._basis(j).values, self._basis(j).slopes
         if term.kind == "category":
             return np.eye(term.width), np.zeros((term.width, term.width))
-        values = np.outer(term.knots - term.knots.mean(), [term.rate] * term.width)
+        values = (term.knots[:, None] - term.knots.mean()) * term.rate
         return values, np.full_like(values, term.rate)
 
     def curves(self, theta: Array, means: Array, weights: Array) -> tuple[Array, Array, Array]:

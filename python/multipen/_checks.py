@@ -136,18 +136,25 @@ def check_penalties(name: str, values: Any) -> Array:
 
 
 def in_group_order(name: str, values: Any, labels: Sequence[Any]) -> Any:
-    """The values of a dict by group name in the groups' order; anything else as it is."""
-    if not isinstance(values, Mapping):
-        return values
-    if set(values) != set(labels):
+    """Values keyed by group name, as in a dict or a Series, in the groups' order."""
+    if hasattr(values, "keys") and set(values.keys()) == set(labels):
+        return [values[label] for label in labels]
+    if isinstance(values, Mapping):
         odd = [key for key in values if key not in labels] or [k for k in labels if k not in values]
         raise ValueError(f"{name} needs one entry for each group in {list(labels)}; check {odd}")
-    return [values[label] for label in labels]
+    return values
+
+
+def _read_lambdas(lambdas: Any, labels: Sequence[Any]) -> Array:
+    """The penalties, with the groups along the last axis."""
+    ordered = in_group_order("lambdas", lambdas, labels)
+    values = check_penalties("lambdas", ordered)
+    return values if ordered is lambdas else values.T
 
 
 def check_point(lambdas: Any, labels: Sequence[Any], n_targets: int = 1) -> Array:
     """One penalty per group, as (1, J), or as (n_targets, J) if given for each target."""
-    values = check_penalties("lambdas", in_group_order("lambdas", lambdas, labels))
+    values = _read_lambdas(lambdas, labels)
     size = len(labels)
     if values.ndim == 0:
         return np.full((1, size), values)
@@ -159,9 +166,10 @@ def check_point(lambdas: Any, labels: Sequence[Any], n_targets: int = 1) -> Arra
     return np.array(values, ndmin=2)
 
 
-def check_points(lambdas: Any, n_groups: int) -> Array:
-    """Candidates as (M, J)."""
-    values = check_penalties("lambdas", lambdas)
+def check_points(lambdas: Any, labels: Sequence[Any]) -> Array:
+    """Candidates as (M, J), from rows, or from columns keyed by group name."""
+    n_groups = len(labels)
+    values = _read_lambdas(lambdas, labels)
     if values.ndim == 1:
         values = values[:, None] if n_groups == 1 else values[None]
     if values.ndim != 2 or values.shape[1] != n_groups or len(values) == 0:

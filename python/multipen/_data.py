@@ -22,6 +22,9 @@ from multipen._checks import (
 from multipen._native import Array
 from multipen._table import Table, is_chunked, read_table
 
+# No two real exposures differ by a factor of e to this power.
+_WIDEST_LOG_EXPOSURE = 100
+
 
 @dataclass(frozen=True)
 class Data:
@@ -88,6 +91,11 @@ def read_data(
     targets = y.reshape(n_rows, -1)
     if offset is not None:
         offset = check_offset(offset, n_rows, targets.shape[1])
+        if family == "poisson" and np.ptp(offset[weights > 0]) > _WIDEST_LOG_EXPOSURE:
+            raise ValueError(
+                f"offset runs from {offset.min():.3g} to {offset.max():.3g}, but is added to the "
+                "log of the mean; pass np.log(exposure)"
+            )
     data = Data(table, family, targets, weights, offset, y.ndim == 2, classes, statistics)
     data.require_fit_exists(slice(None), "among the rows with weight")
     return data

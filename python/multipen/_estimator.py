@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import log_expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import d2_tweedie_score, r2_score
@@ -256,7 +257,7 @@ class Given(Estimator):
     ) -> Path:
         """Fit at each row of `lambdas`, of shape (M, J), in any order. The model is not changed."""
         data, design = self._prepare(X, y, sample_weight, offset)
-        points = check_points(lambdas, len(design.labels))
+        points = check_points(lambdas, design.labels)
         engine = self._engine(data, design, no_splits(data.n_rows))
         theta, gaps = engine.coefficients(points, engine.targets)
         _warn_if_undetermined(engine, points)
@@ -312,6 +313,10 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """The probability of each of `classes_`."""
         return mean_of("binomial", np.outer(self.decision_function(X, offset), [-1, 1]))
 
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Array:
+        """The logarithm of `predict_proba`, finite even where that rounds to zero."""
+        return np.asarray(log_expit(np.outer(self.decision_function(X, offset), [-1, 1])))
+
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The more probable class."""
         second = self.decision_function(X, offset) > 0
@@ -323,7 +328,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         check_length("y", y, len(predicted))
         known = np.isin(y, self.classes_)
         if not known.all():
-            raise ValueError(f"y holds {y[known.argmin()]!r}, which is not in {self.classes_}")
+            raise ValueError(f"y holds {y.item(known.argmin())!r}, which is not in {self.classes_}")
         return float(np.average(y == predicted, weights=check_weights(sample_weight, len(y))))
 
     def __sklearn_tags__(self) -> Any:

@@ -137,7 +137,7 @@ def _pairs(cv: Any, data: Data, groups: Any) -> Iterator[tuple[Array, Array]]:
         for train, validation in cv.split(x, y, groups) if hasattr(cv, "split") else cv:
             yield np.asarray(train), np.asarray(validation)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"cv does not give (train, validation) pairs: {error}") from error
+        raise ValueError(f"cv cannot split these rows: {error}") from error
 
 
 def _check_rows(rows: Array, data: Data, where: str) -> Array:

@@ -60,9 +60,13 @@ class Table:
         return named
 
     def positions(self, argument: str, columns: Any) -> list[int]:
-        """The positions of columns given by name, by position or as a mask."""
+        """The positions of columns given by name, by position, or as a slice or mask."""
         if columns is None:
             return []
+        if isinstance(columns, slice) and all(
+            end is None or is_integer(end) for end in (columns.start, columns.stop)
+        ):
+            return list(range(self.n_columns)[columns])
         single = isinstance(columns, str) or not isinstance(columns, Iterable)
         items = [columns] if single else list(columns)
         if len(items) == self.n_columns and all(
@@ -158,9 +162,10 @@ def _read_frame(frame: nw.DataFrame[Any], known: dict[int, list[Any]] | None) ->
             values[:, j] = _codes(column, categories[j])
             continue
         try:
-            if column.dtype.is_temporal():
+            numbers = column.to_numpy()
+            if column.dtype.is_temporal() or numbers.dtype.kind == "c":
                 raise TypeError(column.dtype)
-            values[:, j] = column.to_numpy()
+            values[:, j] = numbers
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"column {column.name!r} has type {column.dtype}; convert it to numbers, "

@@ -75,7 +75,7 @@ class ValidationSurface:
         Parameters
         ----------
         lambdas : array of shape (M, J)
-            Any points, in any order.
+            Any points, in any order. A dict or pandas frame gives a column per group by name.
 
         Returns
         -------
@@ -84,7 +84,7 @@ class ValidationSurface:
             row with weight, scaled so that their mean is the weighted mean.
         """
         engine = self._engine
-        points = check_points(lambdas, len(self.feature_groups_))
+        points = check_points(lambdas, self.feature_groups_)
         losses = engine.losses(points, engine.targets, self._progress)
         warn_unsolved(losses)
         engine.warn_if_short()
