@@ -87,7 +87,7 @@ def linear_fit(
     X, y, penalties, l1_ratio=0.0, family="gaussian", weights=None, offset=0.0, rows=None,
     divisor=None, standardize=True, intercept=True, max_coef=np.inf,
 ):  # fmt: skip
-    """Coefficients and intercept from `rows`, with a penalty per column and scales from all rows."""
+    """The fit to `rows`, with a penalty per column and scales from all rows."""
     X = dense(X)
     weights = np.ones(len(X)) if weights is None else weights
     mean = np.average(X, axis=0, weights=weights)

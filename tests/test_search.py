@@ -16,7 +16,11 @@ def unequal_groups(n=120, size=10, scales=(1, 0.2, 0), seed=0):
     rng = np.random.default_rng(seed)
     groups = np.repeat(np.arange(len(scales)), size)
     X = rng.normal(size=(n, len(groups)))
-    return X, X @ (rng.normal(size=len(groups)) * np.take(scales, groups)) + rng.normal(size=n), groups
+    return (
+        X,
+        X @ (rng.normal(size=len(groups)) * np.take(scales, groups)) + rng.normal(size=n),
+        groups,
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))

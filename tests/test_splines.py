@@ -132,7 +132,8 @@ control <- mgcv::gam.control(scalePenalty = FALSE)
 given <- mgcv::gam(f, data = d, knots = k, sp = sp, control = control)
 tuned <- mgcv::gam(f, data = d, knots = k, method = "REML", control = control)
 se <- predict(given, se.fit = TRUE)$se.fit
-write.table(cbind(fitted(given), se, fitted(tuned)), "fit.txt", row.names = FALSE, col.names = FALSE)
+fits <- cbind(fitted(given), se, fitted(tuned))
+write.table(fits, "fit.txt", row.names = FALSE, col.names = FALSE)
 """
 
 

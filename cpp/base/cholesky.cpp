@@ -107,13 +107,15 @@ void solve_lower_transposed(const Eigen::Ref<const Matrix>& lower, Eigen::Ref<Ma
 
 Index Cholesky::factor() { return factor_in_place(lower_, kPivotFloor * lower_.diagonal(), true); }
 
-Index Cholesky::factor(const Matrix& m, const Vector& added_diagonal) {
+Index Cholesky::factor(const Matrix& m, const Vector& added_diagonal, double noise) {
   if (lower_.rows() != m.rows()) lower_.setZero(m.rows(), m.cols());
   for (Index j = 0; j < m.cols(); ++j) {
     lower_.col(j).tail(m.rows() - j) = m.col(j).tail(m.rows() - j);
   }
   lower_.diagonal() += added_diagonal;
-  return factor();
+  const Vector floor = kPivotFloor * lower_.diagonal().array() +
+                       noise * (added_diagonal.array() == 0).cast<double>();
+  return factor_in_place(lower_, floor, true);
 }
 
 Matrix Cholesky::solve(Matrix b) const {

@@ -21,7 +21,8 @@ class Cholesky {
   const Matrix& lower() const { return lower_; }
   // Returns the number of dependent columns.
   Index factor();
-  Index factor(const Matrix& m, const Vector& added_diagonal);
+  // Columns with nothing added are also dependent if their pivot is within `noise`.
+  Index factor(const Matrix& m, const Vector& added_diagonal, double noise = 0);
   Matrix solve(Matrix b) const;
   Matrix inverse() const;
   double log_determinant() const;

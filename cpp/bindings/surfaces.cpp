@@ -54,9 +54,9 @@ void bind_inputs(py::module_& module) {
       .value("kernel", Form::kKernel)
       .value("backfit", Form::kBackfit);
   py::class_<Model>(module, "Model", py::module_local())
-      .def(py::init<Indices, Index, Family, bool, double, double, double, Index>(), "groups"_a,
-           "n_groups"_a, "family"_a, "intercept"_a, "l1_ratio"_a, "max_coef"_a, "tol"_a,
-           "max_iter"_a);
+      .def(py::init<Indices, Index, Family, bool, double, double, double, Index, double>(),
+           "groups"_a, "n_groups"_a, "family"_a, "intercept"_a, "l1_ratio"_a, "max_coef"_a, "tol"_a,
+           "max_iter"_a, "gram_noise"_a);
   py::class_<Split>(module, "Split", py::module_local()).def(py::init<Indices, Indices>());
   py::class_<ExactTerm>(module, "ExactTerm", py::module_local())
       .def(py::init<Vector, Indices, Index>());

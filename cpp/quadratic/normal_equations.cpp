@@ -6,7 +6,7 @@ namespace multipen {
 
 void NormalEquations::factor(const Matrix& gram, const Vector& lambdas) {
   penalties_ = by_column(lambdas, model_.groups);
-  factor_.factor(gram, penalties_);
+  factor_.factor(gram, penalties_, gram.size() == 0 ? 0 : model_.gram_noise * gram(0, 0));
   inverse_.resize(0, 0);
 }
 

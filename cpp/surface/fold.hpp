@@ -81,6 +81,8 @@ struct Model {
   double max_coef = kInfinity;
   double tol = 1e-6;
   Index max_iter = 1000;
+  // The rounding error in the Gram matrix of unpenalized columns, relative to the intercept's.
+  double gram_noise = 0;
 };
 
 // Row numbers, or numbers of blocks of rows. Repeats count each time.

@@ -9,10 +9,9 @@ namespace {
 // Sorts by coordinate `axis`, then each slab of at least `width` points by the later ones. Every
 // slab reverses the direction of the next axis.
 void snake(const Matrix& points, Indices::iterator first, Indices::iterator last, Index axis,
-           bool in_slabs, std::vector<char>& rising) {
+           bool in_slabs, Vector& signs) {
   if (axis == points.rows() || last - first < 2) return;
-  const double sign = rising[axis] != 0 ? 1 : -1;
-  rising[axis] = static_cast<char>(rising[axis] == 0);
+  const double sign = signs[axis] *= -1;
   std::stable_sort(first, last, [&](Index a, Index b) {
     return sign * points(axis, a) < sign * points(axis, b);
   });
@@ -22,7 +21,7 @@ void snake(const Matrix& points, Indices::iterator first, Indices::iterator last
   while (first != last) {
     auto end = first + std::min<Index>(width, last - first);
     while (end != last && points(axis, *end) == points(axis, *(end - 1))) ++end;
-    snake(points, first, end, axis + 1, in_slabs, rising);
+    snake(points, first, end, axis + 1, in_slabs, signs);
     first = end;
   }
 }
@@ -36,8 +35,8 @@ Indices walk_order(const Eigen::Ref<const Matrix>& lambdas) {
   // Slabs suit scattered points, and would break up a line.
   for (const bool in_slabs : {false, true}) {
     Indices order = range(0, points.cols());
-    std::vector<char> rising(points.rows(), 0);
-    snake(points, order.begin(), order.end(), 0, in_slabs, rising);
+    Vector signs = Vector::Ones(points.rows());
+    snake(points, order.begin(), order.end(), 0, in_slabs, signs);
     double length = 0;
     for (Index m = 1; m < count(order); ++m) {
       length += (points.col(order[m]) - points.col(order[m - 1])).lpNorm<1>();

@@ -122,7 +122,7 @@ class Additive(Estimator):
             else:
                 edf[j] = len(term.knots) > 1
             if term.group >= 0:
-                edf[j] += evidence.freedom[term.group]
+                edf[j] += max(evidence.freedom[term.group], 0.0)
         data = engine.data
         size = data.sample_size()
         dispersion = evidence.pearson * size / max(size - 1 - edf.sum(), 1e-3)
@@ -289,7 +289,7 @@ class TunedAdditive(Tuned, Additive):
     def _auto_spread(self, engine: Engine) -> float | _rules.SpreadRule:
         spreads: dict[str, float | _rules.SpreadRule] = {
             "cv": _rules.ADDITIVE_SPREAD,
-            "blend": _rules.SpreadByEvidence(),
+            "blend": _rules.BLEND_SPREAD,
             "reml": np.inf,
         }
         return spreads[self._criterion(engine)]

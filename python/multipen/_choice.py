@@ -1,7 +1,10 @@
 """What tuning is asked to do, and what it found."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from multipen._criteria import Criterion
 from multipen._native import Array
@@ -35,3 +38,13 @@ class Tuning:
     high: Array
     candidates: Array
     fold_losses: Array  # by candidate, fold and target
+
+
+def warn_if_binding(options: Options, labels: list[Any], binding: Array) -> None:
+    """`binding` marks, by target and group, where the loss still falls at the range's end."""
+    if options.lambda_range is not None and binding.any():
+        warnings.warn(
+            f"the best penalty lies beyond lambda_range={options.lambda_range} for "
+            f"{[labels[j] for j in np.flatnonzero(binding.any(axis=0))]}; widen the range",
+            stacklevel=5,
+        )

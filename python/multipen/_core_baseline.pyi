@@ -50,6 +50,7 @@ class Model:
         max_coef: float,
         tol: float,
         max_iter: int,
+        gram_noise: float,
     ) -> None: ...
 
 class Split:

@@ -37,6 +37,8 @@ class Span:
     centre: Array
     # The shifts, from large to small, at which to look for the best common one.
     shifts: Array
+    # Each target's span on its own, where they differ: an L1 penalty has the units of y.
+    by_target: tuple["Span", ...] = ()
 
 
 class Design(ABC):

@@ -68,6 +68,8 @@ class Engine:
             "n_groups": len(design.labels),
             "family": getattr(core.Family, data.family),
             "intercept": design.intercept,
+            # A banded design's sums pass through a change of basis, in which they can cancel.
+            "gram_noise": 1e-15 * design.is_banded,
             **asdict(penalty),
         }
 
@@ -238,11 +240,11 @@ class Engine:
         self._note(result.gap)
         return self._scored(result.losses), result
 
-    def entry(self, split: int) -> float:
-        """The least common penalty at which a split's penalized coefficients are all zero."""
+    def entry(self, split: int) -> Array:
+        """For each target, the least common penalty that keeps all of a split's groups at zero."""
         top = np.full(len(self.design.labels), np.inf)
         levels = [self._surface.entry(top, split, [t], self.threads) for t in self.targets]
-        return float(np.max(levels))
+        return np.asarray(np.max(levels, axis=1))
 
     def coefficients(
         self, lambdas: Array, targets: Array, splits: Array | None = None

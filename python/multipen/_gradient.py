@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from multipen import _cluster
-from multipen._choice import Options, Tuning
+from multipen._choice import Options, Tuning, warn_if_binding
 from multipen._criteria import Criteria, Trace
 from multipen._design import Span
 from multipen._engine import Engine
@@ -24,7 +24,7 @@ from multipen._search import Search
 # From this many separately tuned targets on, ridge searches keep to a lattice in log λ, so that
 # targets meet at the same points and share factorisations.
 _LATTICE_TARGETS = 64
-_LATTICE = 0.5
+_LATTICE = 1.5
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,22 @@ class _Job:
     criteria: Criteria
     search: Search
     rule: SpreadRule | None
+    spans: tuple[Span, ...]  # by target, if they differ
     progress: bool | str
+
+    def search_for(self, targets: Array) -> Search:
+        if len(targets) > 1 or not self.spans:
+            return self.search
+        span = self.spans[targets[0]]
+        box = replace(self.search.box, low=span.low, high=span.high)
+        return replace(self.search, box=box, shifts=span.shifts)
 
 
 def _run_in_step(job: _Job, owners: list[Array]) -> tuple[list[tuple[Point, float]], Trace, float]:
     """Runs a search for each set of targets, and evaluates equal requests once."""
     criteria = copy(job.criteria)
     criteria.trace = Trace()
-    runs = [job.search.run(job.rule) for _ in owners]
+    runs = [job.search_for(targets).run(job.rule) for targets in owners]
     waiting = {i: next(run) for i, run in enumerate(runs)}
     found = {}
     with Progress(job.progress, "steps") as bar:
@@ -73,7 +81,7 @@ def _plan(criteria: Criteria, span: Span, ties: Array, options: Options, lattice
     n_starts = options.n_starts or (4 if few else 1)
     seed = check_random_state(options.random_state).randint(2**31) if n_starts > 1 else 0
     search = Search(ties, box, span.centre, span.shifts, spread, n_starts, seed, options.criterion)
-    return _Job(criteria, search, rule, options.progress)
+    return _Job(criteria, search, rule, span.by_target, options.progress)
 
 
 def by_gradient(engine: Engine, span: Span, ties: Array, options: Options) -> Tuning:
@@ -105,18 +113,14 @@ def by_gradient(engine: Engine, span: Span, ties: Array, options: Options) -> Tu
         )
 
     z = np.array([point.x for point in points])
-    limits = ((z >= span.high).astype(int) - (z <= span.low))[:, ties]
+    boxes = [job.search_for(targets).box for targets in owners]
+    low, high = np.array([box.low for box in boxes]), np.array([box.high for box in boxes])
+    limits = ((z >= high).astype(int) - (z <= low))[:, ties]
     # A group that is simply off has no slope left.
     slopes = np.array([point.gradient for point in points])[:, ties] / criteria.n_validated
-    binding = np.flatnonzero((limits * slopes < -2e-4).any(axis=0))
-    if options.lambda_range is not None and binding.size:
-        warnings.warn(
-            f"the best penalty lies beyond lambda_range={options.lambda_range} for "
-            f"{[engine.design.labels[j] for j in binding]}; widen the range",
-            stacklevel=4,
-        )
+    warn_if_binding(options, engine.design.labels, limits * slopes < -2e-4)
     lambdas = np.array([np.exp(x[ties]) for x in z])
-    losses = np.array([criteria.fold_losses(lambdas[t], t).mean() for t in engine.targets])
-    ends = np.exp(span.low)[ties], np.exp(span.high)[ties]
+    losses = np.array([criteria.fold_losses(row, t).mean() for t, row in enumerate(lambdas)])
+    ends = np.exp(low.min(axis=0))[ties], np.exp(high.max(axis=0))[ties]
     tried = criteria.trace.arrays(engine.n_losses, len(engine.targets))
     return Tuning(lambdas, losses, limits, np.array(spreads, dtype=float), ties, *ends, *tried)

@@ -13,7 +13,7 @@ from multipen._engine import Engine
 from multipen._estimator import Estimator
 from multipen._linear_design import LinearDesign
 from multipen._native import Array, thread_count
-from multipen._rules import SpreadRule, linear_spread
+from multipen._rules import NET_SPREAD, RIDGE_SPREAD, SpreadRule
 from multipen._span import linear_span
 from multipen._summary import LIMIT_NAMES, Summary, model_summary
 from multipen._table import Table, is_chunked, with_indicators
@@ -106,7 +106,7 @@ class Linear(Estimator):
 @dataclass(kw_only=True, eq=False, repr=False)
 class TunedLinear(Tuned, Linear):
     def _auto_spread(self, engine: Engine) -> SpreadRule:
-        return linear_spread(engine.penalty.l1_ratio)
+        return NET_SPREAD if engine.penalty.l1_ratio else RIDGE_SPREAD
 
     def _by_target(self, engine: Engine, lambdas: Array, targets: Array) -> dict[str, Array]:
         return {"edf_": np.tile(engine.freedom(lambdas, targets), (len(targets), 1))}

@@ -39,9 +39,9 @@ class Box:
     def loosened(self, times: float) -> "Box":
         return replace(self, tolerance=times * self.tolerance)
 
-    def admit(self, x: Array) -> Array:
-        if self.lattice:
-            x = np.round(x / self.lattice) * self.lattice + 0.0
+    def admit(self, x: Array, coarse: bool = False) -> Array:
+        if spacing := self.lattice * (1 + coarse):
+            x = np.round(x / spacing) * spacing + 0.0
         return np.asarray(np.minimum(np.maximum(x, self.low), self.high))
 
 
@@ -97,8 +97,13 @@ def minimise(evaluate: Callable[[Array], Steps], best: Point, box: Box, prior: A
         step = np.zeros_like(x)
         step[free] = _step(gradient[free], hessian[free][:, free], radius)
         promised = -(gradient @ step) / 2
-        target = box.admit(x + step)
-        if promised < box.tolerance / (1 if best.hessian is not None else 4) or (target == x).all():
+        target = box.admit(x + step, np.abs(step).max() > 1.5 * box.lattice)
+        # A limit that binds is reached exactly, so that it can be reported.
+        binds = ((target == box.low) | (target == box.high)) & (target != x)
+        worthwhile = promised >= box.tolerance / (1 if best.hessian is not None else 4)
+        if (target == x).all() or not (
+            worthwhile or (np.abs(gradient[binds]) > box.tolerance).any()
+        ):
             return best
         trial = yield from evaluate(target)
         if best.hessian is None and np.isfinite(trial.value):

@@ -38,12 +38,11 @@ def one_standard_error(engine: Engine, tuning: Tuning, ceiling: Array, options: 
         bound = losses[targets].mean() + _standard_error(engine, best, targets)
         room = np.log(ceiling[best > 0] / best[best > 0])
         # A user's range holds for every group; the default one ends where a group is off.
-        start, stop = (
-            0.0,
-            max(0, (np.max if options.lambda_range is None else np.min)(room)) if room.size else 0,
-        )
-        for count in (max(2, math.ceil(2 * stop)), 16) if stop else ():
-            shifts = np.linspace(start, stop, count + 1)[1:]
+        reach = np.max if options.lambda_range is None else np.min
+        start, stop = 0.0, float(reach(room)) if room.size else 0.0
+        for step in (0.5, 1 / 32) if stop > 0 else ():
+            count = math.ceil((stop - start) / step)
+            shifts = np.minimum(start + step * np.arange(1, count + 1), stop)
             points = best * np.exp(shifts)[:, None]
             tried = np.full((count, *tuning.fold_losses.shape[1:]), np.nan)
             tried[..., targets] = engine.losses(points, targets)

@@ -20,6 +20,8 @@ _CANDIDATES_PER_START = 24
 _REVIVALS = 3
 # A fit that only leads to another stops this many times sooner.
 _PILOT_SLACK = 5
+# A step off the lattice is shared with no other search, so it must promise this many times more.
+_LATTICE_SLACK = 50
 
 Found = Generator[Any, Any, tuple[Point, float]]
 
@@ -104,9 +106,10 @@ class Search:
             best = int(values.argmin())
             outward = -1 if best == len(tried) - 1 else 1 if best == 0 else 0
             neighbour = values[np.clip(best + outward, 0, len(tried) - 1)]
-            if len(tried) > 1 and neighbour - values[best] < line.tolerance:
+            if len(tried) > 1 and neighbour < values[best] + line.tolerance:
                 break
             shifts = np.setdiff1d(line.admit(tried[best] + outward * gap * np.arange(1, 3)), tried)
+            gap *= 1.5
         if not (0 < best < len(tried) - 1 and np.isfinite(values[best - 1 : best + 2]).all()):
             return tried[best], 0.0
         t, v = tried[best - 1 : best + 2], values[best - 1 : best + 2]
@@ -117,7 +120,7 @@ class Search:
     def _line(self) -> Box:
         """The range of common shifts."""
         low, high = (self.box.low - self.centre).min(), (self.box.high - self.centre).max()
-        return replace(self.box, low=np.array([low]), high=np.array([high]))
+        return Box(np.array([low]), np.array([high]), self.box.tolerance, self.box.lattice)
 
     def _single(self, shift: float, curvature: float) -> Steps:
         """The best single penalty near `shift`, with no pooling term."""
@@ -178,7 +181,7 @@ class Search:
         if rule is not None:
             trial = replace(self, spread=rule.pilot, box=self.box.loosened(_PILOT_SLACK))
             pilot = trial._unpooled((yield from trial._descend(trial._pooled(single), curvature)))
-            search = replace(self, spread=rule(single, pilot, self.centre))
+            search = replace(self, spread=rule((single.value - pilot.value) / (self._size - 1)))
             start = min(map(search._pooled, (single, pilot)), key=lambda point: point.value)
         best = yield from search._descend(start, curvature)
         if self.n_starts > 1:
@@ -196,17 +199,18 @@ class Search:
             likelihood = replace(self.criterion, reml_share=1.0)
             first = replace(self, criterion=likelihood, box=self.box.loosened(_PILOT_SLACK))
         shift, curvature = yield from first._scan()
+        single = yield from first._single(shift, curvature)
         if self._size == 1 or (self.spread == 0 and rule is None):
-            if blended:
-                shift = ((yield from first._single(shift, curvature)).x - self.centre).mean()
-            return (yield from self._single(shift, curvature)), 0.0
-        if blended:
-            single = yield from first._raw(self.box.admit(self.centre + shift))
-        else:
-            single = yield from self._single(shift, curvature)
+            if blended or self.box.lattice:
+                last = replace(self, box=replace(self.box, lattice=self.box.lattice / 16))
+                single = yield from last._single((single.x - self.centre).mean(), curvature)
+            return single, 0.0
         if not np.isfinite(single.value):
             return single, 0.0
         best, spread = yield from first._from_single(single, curvature, rule)
+        if self.box.lattice:
+            free = replace(self.box.loosened(_LATTICE_SLACK), lattice=0.0)
+            best = yield from replace(first, spread=spread, box=free)._polish(best, curvature)
         if blended:
             last = replace(self, spread=spread)
             best = yield from last._polish((yield from last._evaluate(best.x)), curvature)

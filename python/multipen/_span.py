@@ -1,5 +1,7 @@
 """Ranges of penalties, taken from the data."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from multipen._additive_design import AdditiveDesign
@@ -21,18 +23,29 @@ def linear_span(engine: Engine, design: LinearDesign) -> Span:
     squares = design.squares * engine.curvature
     # Ridge shrinks a direction by half where λ equals its eigenvalue, and those sum to the trace.
     top, bottom = np.log(squares.sum()), np.log(squares.min())
-    low, high = bottom - np.log(1e10), top + np.log(1e4)
     wide = len(design.groups) > engine.n_train
-    shifts = np.linspace(top + 2, bottom - (5 if wide else 8), 7)
-    if ratio > 0:
+
+    def span(low: float, high: float, shifts: Array) -> Span:
+        return Span(np.full(size, low), np.full(size, high), np.zeros(size), shifts)
+
+    if ratio == 0:
+        shifts = np.linspace(top + 2, bottom - (5 if wide else 8), 7)
+        return span(bottom - np.log(1e10), top + np.log(1e4), shifts)
+
+    def below(entry: float) -> Span:
         # The margin covers the rounding in a fit at the very top.
-        high = np.log(engine.entry(_range_split(engine)) or 1.0) + 1e-9
-        shifts = high - np.linspace(0, np.log(1e2 if wide else 1e3), 16)
-        spread = np.log(squares.max() / squares.min()) / 2
-        low = min(high - np.log(1e5 if wide else 1e8) - spread, low + np.log(1e6))
+        start = np.log(entry or 1.0) + 1e-9
+        end = start - np.log(1e2 if wide else 1e3)
+        if ratio < 1:
+            # The ridge part is free of y's units, and can shrink everything long after that.
+            end = min(end, bottom - np.log(1 - ratio) - (1 if wide else 4))
+        shifts = np.linspace(start, end, int(np.clip((start - end) / 0.5, 12, 40)))
+        low = end - np.log(1e3 if wide else 1e5) - np.log(squares.max() / squares.min()) / 2
         # A fold, or a group beside the others, can need more than the top to stay at zero.
-        high += 2
-    return Span(np.full(size, low), np.full(size, high), np.zeros(size), shifts)
+        return span(low, start + 2, shifts)
+
+    entries = engine.entry(_range_split(engine))
+    return replace(below(entries.max()), by_target=tuple(map(below, entries)))
 
 
 def _curved_variances(gram: Array, columns: slice) -> Array:
@@ -43,7 +56,7 @@ def _curved_variances(gram: Array, columns: slice) -> Array:
 
 
 def additive_span(engine: Engine, reduced: Engine, design: AdditiveDesign) -> Span:
-    """`reduced` is the engine itself, or stands in for its exact splines; `design` is its design."""
+    """`reduced` is the engine, or stands in for its exact splines; `design` is its design."""
     gram = reduced.gram()
     size = len(design.labels)
     low, high, centre = np.ones(size), np.ones(size), np.ones(size)

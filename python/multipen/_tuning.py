@@ -2,6 +2,8 @@
 
 import math
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from multipen._checks import (
     is_integer,
     require,
 )
-from multipen._choice import Options, Tuning
+from multipen._choice import Options, Tuning, warn_if_binding
 from multipen._design import Span
 from multipen._engine import Engine
 from multipen._gradient import by_gradient
@@ -62,18 +64,25 @@ def grid_axes(grid: Any, ties: Array, labels: list[Any]) -> list[Array] | int:
     return axes
 
 
-def _free_span(span: Span, ties: Array, lambda_range: Any) -> Span:
+def _without_idle(ties: Array, active: Array) -> Array:
+    """Ties each free penalty that has nothing to act on, such as a 0/1 column's, to the first."""
+    used = np.unique(ties[active])
+    return np.where(np.isin(ties, used), np.searchsorted(used, ties), 0)
+
+
+def _free_span(span: Span, ties: Array, active: Array, lambda_range: Any) -> Span:
     """The span of the free penalties."""
-    members = np.eye(ties.max() + 1, dtype=bool)[ties].T
+    members = np.eye(ties.max() + 1, dtype=bool)[ties].T & active
     low = np.where(members, span.low, np.inf).min(axis=1)
     high = np.where(members, span.high, -np.inf).max(axis=1)
     centre = members @ span.centre / members.sum(axis=1)
-    if lambda_range is None:
-        return Span(low, high, centre, span.shifts)
-    ends = finite_array("lambda_range", lambda_range)
-    usable = ends.shape == (2,) and 0 < ends[0] <= ends[1]
-    require(usable, "lambda_range", lambda_range, "(low, high), with 0 < low <= high")
-    return Span(*(np.full_like(low, end) for end in np.log(ends)), centre, span.shifts)
+    if lambda_range is not None:
+        ends = finite_array("lambda_range", lambda_range)
+        usable = ends.shape == (2,) and 0 < ends[0] <= ends[1]
+        require(usable, "lambda_range", lambda_range, "(low, high), with 0 < low <= high")
+        low[:], high[:] = np.log(ends)
+    own = tuple(_free_span(part, ties, active, lambda_range) for part in span.by_target)
+    return Span(low, high, centre, span.shifts, own)
 
 
 def warn_unsolved(losses: Array) -> None:
@@ -88,9 +97,10 @@ def warn_unsolved(losses: Array) -> None:
 
 def _by_grid(engine: Engine, axes: list[Array], ties: Array, options: Options) -> Tuning:
     engine.require_room(math.prod(map(len, axes)), len(engine.targets))
-    candidates = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))[
-        :, ties
-    ]
+    mesh = np.meshgrid(*axes, indexing="ij", copy=False)
+    candidates = np.empty((math.prod(map(len, axes)), len(ties)))
+    for j, free in enumerate(ties):
+        candidates[:, j] = mesh[free].ravel()
     losses = engine.losses(candidates, engine.targets, options.progress)
     warn_unsolved(losses)
     means = losses.mean(axis=1)
@@ -100,9 +110,17 @@ def _by_grid(engine: Engine, axes: list[Array], ties: Array, options: Options) -
     # Among equal losses, the largest penalties win.
     order = np.argsort(-np.log(candidates + 1e-300).sum(axis=1), kind="stable")
     best = order[scores[order].argmin(axis=0)]
-    low, high = (np.array([end(axis) for axis in axes])[ties] for end in (np.min, np.max))
+    low, high = candidates.min(axis=0), candidates.max(axis=0)
     lambdas = candidates[best]
     limits = (lambdas == high).astype(int) - (lambdas == low)
+    if is_integer(options.grid):
+        # A group that is simply off has the same loss one step inside the range.
+        steps = (len(axes[0]) ** np.arange(len(axes))[::-1])[ties]
+        inside = scores[best[:, None] + limits * steps, engine.targets[:, None]]
+        binding = (
+            inside > np.where(limits < 0, 1.0001, 1.001) * scores[best, engine.targets][:, None]
+        )
+        warn_if_binding(options, engine.design.labels, binding)
     return Tuning(
         lambdas,
         means[best, engine.targets],
@@ -116,42 +134,36 @@ def _by_grid(engine: Engine, axes: list[Array], ties: Array, options: Options) -
     )
 
 
-def tune(engine: Engine, find_span: Any, options: Options) -> Tuning:
+def tune(engine: Engine, find_span: Callable[[], Span], options: Options) -> Tuning:
     """`find_span()` gives the data's range of penalties, which a grid of values does not need."""
     labels = engine.design.labels
     ties = free_penalties(options.ties, labels)
-    if not labels:
-        nothing, none = np.empty((1, 0)), np.empty((len(engine.targets), 0))
-        losses = engine.losses(nothing, engine.targets)
-        tuning = Tuning(
-            none,
-            losses[0].mean(axis=0),
-            none,
-            np.zeros(len(none)),
-            ties,
-            none[0],
-            none[0],
-            nothing,
-            losses,
-        )
-    elif options.grid is None:
-        tuning = by_gradient(
-            engine, _free_span(find_span(), ties, options.lambda_range), ties, options
-        )
+    active = engine.design.sizes > 0
+    axes = None if options.grid is None or not labels else grid_axes(options.grid, ties, labels)
+    if not active.any():
+        # There is nothing to choose, but the loss is still reported.
+        given = axes if isinstance(axes, list) else [np.ones(1)] * len(set(ties))
+        tuning = _by_grid(engine, given, ties, replace(options, grid=None))
+    elif isinstance(axes, list):
+        tuning = _by_grid(engine, axes, ties, options)
     else:
-        axes = grid_axes(options.grid, ties, labels)
-        if isinstance(axes, int):
-            span = _free_span(find_span(), ties, options.lambda_range)
+        ties = ties if active.all() else _without_idle(ties, active)
+        span = _free_span(find_span(), ties, active, options.lambda_range)
+        if axes is None:
+            tuning = by_gradient(engine, span, ties, options)
+        else:
             ends = (span.centre + span.shifts[0], span.centre + span.shifts[-1])
             tops, bottoms = ends if options.lambda_range is None else (span.high, span.low)
-            axes = list(np.exp(np.linspace(tops, bottoms, axes)).T)
-        tuning = _by_grid(engine, axes, ties, options)
+            tuning = _by_grid(
+                engine, list(np.exp(np.linspace(tops, bottoms, axes)).T), ties, options
+            )
     if not np.isfinite(tuning.losses).all():
         raise ValueError(
             "no candidate can be solved: the training rows are too few for the unpenalized "
             "columns, or the penalties are too small"
         )
-    if options.rule == "1se" and labels:
-        ceiling = np.exp(_free_span(find_span(), ties, options.lambda_range).high)[ties]
-        tuning = one_standard_error(engine, tuning, ceiling, options)
-    return tuning
+    if options.rule == "1se" and active.any():
+        ties = _without_idle(ties, active)
+        high = _free_span(find_span(), ties, active, options.lambda_range).high
+        tuning = one_standard_error(engine, tuning, np.exp(high)[ties], options)
+    return replace(tuning, limits=tuning.limits * active)
