@@ -263,3 +263,15 @@ def test_degrees_of_freedom_are_traces_of_the_smoother(shape, l1_ratio):
     G = np.corrcoef(X[:, active].T)
     shares = np.linalg.solve(G + np.diag((1 - l1_ratio) * LAMBDAS[groups[active]]), G).diagonal()
     assert_allclose(model.edf_, np.bincount(groups[active], shares, 3), atol=1e-7)
+
+
+@pytest.mark.parametrize("options", [{}, {"unpenalized": [1]}, {"fit_intercept": False}])
+@pytest.mark.parametrize("shape", ["tall", "wide"])
+def test_leave_one_out_along_a_ray_equals_single_points(shape, options):
+    X, y, groups, weights = problem(shape)
+    weights[5] = 0
+    model = mp.MultiGroupRidge(feature_groups=groups, **options)
+    surface = mp.ValidationSurface(model, X, np.c_[y, y**2], "loo", sample_weight=weights)
+    points = np.geomspace(1e-8, 1e4, 13)[:, None] * LAMBDAS
+    singly = np.vstack([surface.losses(point) for point in points])
+    assert_allclose(surface.losses(points), singly, rtol=1e-5, atol=1e-8)

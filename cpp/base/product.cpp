@@ -26,9 +26,9 @@ void add_tile(Index depth, const T* a, const T* b, Index b_down, Index b_across,
   using Packet = typename simd::packet_traits<T>::type;
   Packet sum[kTileCols][Packets];  // NOLINT(*-avoid-c-arrays): std::array drops vector attributes
 #pragma GCC unroll 8
-  for (Index j = 0; j < kTileCols; ++j) {
+  for (auto& column : sum) {
 #pragma GCC unroll 3
-    for (int i = 0; i < Packets; ++i) sum[j][i] = simd::pset1<Packet>(0);
+    for (int i = 0; i < Packets; ++i) column[i] = simd::pset1<Packet>(0);
   }
   for (Index k = 0; k < depth; ++k, a += kTileRows<T>, b += b_down) {
 #pragma GCC unroll 8
@@ -142,7 +142,8 @@ void mirror(Eigen::Ref<Matrix> m) {
 }
 
 double PackedFactor::roundings(Index depth) {
-  return static_cast<double>(std::min(depth, kDepth) + (depth / kDepth) + 4);
+  const Index steps = std::min(depth, kDepth) + (depth / kDepth) + 4;
+  return static_cast<double>(steps);
 }
 
 Index PackedFactor::panel_rows() { return kTileRows<float>; }

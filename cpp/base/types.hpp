@@ -7,7 +7,7 @@
 
 namespace multipen {
 
-using Index = Eigen::Index;
+using Eigen::Index;
 using Vector = Eigen::VectorXd;
 using Matrix = Eigen::MatrixXd;
 using Indices = std::vector<Index>;

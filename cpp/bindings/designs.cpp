@@ -47,6 +47,7 @@ void bind_designs(py::module_& module) {
               const Matrix& y, int threads) {
              return released(threads, [&] { return design.moments(blocks, weights, y); });
            })
+      .def("dense_columns", &Design::dense_columns)
       .def("times", [](const Design& design, const Matrix& coefs, int threads) {
         return released(threads, [&] { return design.times(coefs); });
       });

@@ -128,7 +128,7 @@ ColumnStatistics column_statistics(const View<T>& x, const Vector& weights) {
   Index heaviest = 0;
   weights.maxCoeff(&heaviest);
   const Vector origin = x.row(heaviest).template cast<double>();
-  const Index parts = std::clamp<Index>(x.size() >> 20, 1, std::min<Index>(8, x.rows()));
+  const Index parts = std::clamp<Index>(x.size() / 1000000, 1, std::min<Index>(8, x.rows()));
   std::vector<Matrix> partial(parts, Matrix::Zero(x.cols(), 2));
   parallel_for(parts, [&](Index part) {
     const Index top = x.rows() * part / parts;

@@ -133,7 +133,7 @@ Term spline_term(const Vector& knots) {
 
 Matrix evaluate_curves(const Eigen::Ref<const Vector>& knots, const View<double>& values,
                        const View<double>& slopes, const View<double>& x) {
-  constexpr Index kBlock = 1 << 15;
+  constexpr Index kBlock = 32768;
   const Index last = knots.size() - 1;
   Matrix out(x.rows(), values.cols());
   parallel_for((x.rows() + kBlock - 1) / kBlock, [&](Index b) {

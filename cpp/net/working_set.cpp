@@ -149,7 +149,8 @@ NetSolution WorkingSet::solve(const Vector& lambdas, const NetSolution& start, d
   const Indices free = penalty.free();
   const Vector norms = norms_(watched_);
   Vector theta = Vector::Zero(count(watched_));
-  theta(pick(position_, start.support)) = start.values;
+  for (Index i = 0; i < start.values.size(); ++i)
+    theta[position_[start.support[i]]] = start.values[i];
 
   // The null model is the first fallback, should the start be worse.
   Vector accepted = Vector::Zero(theta.size());

@@ -32,7 +32,7 @@ class Kernels {
       (groups[j] == kUnpenalized ? unpenalized : members[groups[j]]).push_back(j);
     }
     // Long groups are summed in parts, so that one group can use every thread.
-    const Index part = std::max<Index>({1024, count(groups) / 12, 30000000 / (n * n)});
+    const auto part = std::max<Index>({1024, count(groups) / 12, 30000000 / (n * n)});
     std::vector<std::pair<Index, Indices>> tasks;
     for (Index g = 0; g < count(members); ++g) {
       const Index parts = (count(members[g]) + part - 1) / part;

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from multipen import _cluster
+from multipen import _cluster, _ray
 from multipen._chunked import require_memory
 from multipen._data import Data
 from multipen._design import Design, Penalty
@@ -209,8 +209,13 @@ class Engine:
     def losses(self, lambdas: Array, targets: Array, progress: bool | str = False) -> Array:
         """The losses by candidate, fold and target; infinite where there is no unique fit."""
         self.require_room(len(lambdas), len(targets))
-        losses = np.full((len(lambdas), self.n_losses, len(targets)), np.inf)
-        points = np.flatnonzero(self.is_determined(lambdas))
+        if self.splits.leave_one_out and _ray.is_worthwhile(self.design, self.n_train, lambdas):
+            losses = _ray.ray_losses(self.design, self.y[:, targets], self.data.weights, lambdas)
+        else:
+            losses = np.full((len(lambdas), self.n_losses, len(targets)), np.nan)
+        determined = self.is_determined(lambdas)
+        losses[~determined] = np.inf
+        points = np.flatnonzero(np.isnan(losses[:, 0, 0]))
         per_point = len(self.folds) * len(targets)
         workers = _cluster.worker_count() if len(points) >= 32 else 0
         with Progress(progress, "fits", len(points) * per_point) as bar:
