@@ -1,9 +1,15 @@
 """Ridge, elastic-net and additive models with many tuned penalties."""
 
+from importlib import import_module
+from types import ModuleType
+
+from multipen import bounds
 from multipen._additive_model import Band
 from multipen._estimator import Path
 from multipen._native import CPU_VARIANT
+from multipen._oracle import OracleBound, oracle_bound
 from multipen._summary import Summary
+from multipen._tuning_cost import TuningCost, tuning_cost
 from multipen.additive import (
     AdditiveSpline,
     AdditiveSplineClassifier,
@@ -35,7 +41,19 @@ __all__ = [
     "MultiGroupLogisticCV",
     "MultiGroupRidge",
     "MultiGroupRidgeCV",
+    "OracleBound",
     "Path",
     "Summary",
+    "TuningCost",
     "ValidationSurface",
+    "bounds",
+    "oracle_bound",
+    "tuning_cost",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Loads `multipen.plot`, and with it matplotlib, on first use."""
+    if name == "plot":
+        return import_module("multipen.plot")
+    raise AttributeError(f"module 'multipen' has no attribute {name!r}")
