@@ -199,6 +199,9 @@ def penalties(model: Any, *, ax: Any = None) -> Any:
     ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.grid(axis="y", color="0.9")
     _penalty_axis(ax, "x", values, "penalty")
+    if values.max() < 10 * values.min():
+        # Within one decade, the labels of a log scale overlap.
+        ax.set_xlim(values.min() / 10, values.max() * 10)
     return ax
 
 
