@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/memory.hpp"
 #include "base/product.hpp"
 
 namespace multipen {
@@ -68,7 +69,8 @@ void invert(const Eigen::Ref<const Matrix>& lower, Matrix& inverse) {
   constexpr Index kBlock = 48;
   const Index size = lower.rows();
   // Row block i of L^-T is zero to the left of the diagonal.
-  Matrix upper = Matrix::Identity(size, size);
+  Matrix upper = large_zeros(size, size);
+  upper.diagonal().setOnes();
   for (Index i = 0; i < size; i += kBlock) {
     solve_rows(lower.bottomRightCorner(size - i, size - i),
                upper.block(i, i, std::min(kBlock, size - i), size - i));
@@ -108,7 +110,7 @@ void solve_lower_transposed(const Eigen::Ref<const Matrix>& lower, Eigen::Ref<Ma
 Index Cholesky::factor() { return factor_in_place(lower_, kPivotFloor * lower_.diagonal(), true); }
 
 Index Cholesky::factor(const Matrix& m, const Vector& added_diagonal, double noise) {
-  if (lower_.rows() != m.rows()) lower_.setZero(m.rows(), m.cols());
+  if (lower_.rows() != m.rows()) lower_ = large_zeros(m.rows(), m.cols());
   for (Index j = 0; j < m.cols(); ++j) {
     lower_.col(j).tail(m.rows() - j) = m.col(j).tail(m.rows() - j);
   }
@@ -128,7 +130,7 @@ Matrix Cholesky::solve(Matrix b) const {
 }
 
 Matrix Cholesky::inverse() const {
-  Matrix result = Matrix::Zero(lower_.rows(), lower_.cols());
+  Matrix result = large_zeros(lower_.rows(), lower_.cols());
   invert(lower_, result);
   mirror(result);
   return result;

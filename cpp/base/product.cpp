@@ -1,5 +1,6 @@
 #include "base/product.hpp"
 
+#include "base/memory.hpp"
 #include "base/parallel.hpp"
 
 namespace multipen {
@@ -127,7 +128,7 @@ void add_product(Eigen::Ref<Matrix> c, const View<double>& a, const View<double>
 }
 
 Matrix product(const View<double>& a, const View<double>& b) {
-  Matrix c = Matrix::Zero(a.rows(), b.cols());
+  Matrix c = large_zeros(a.rows(), b.cols());
   add_product(c, a, b);
   return c;
 }
@@ -149,7 +150,9 @@ double PackedFactor::roundings(Index depth) {
 Index PackedFactor::panel_rows() { return kTileRows<float>; }
 
 PackedFactor::PackedFactor(Index rows, Index cols)
-    : rows_(rows), cols_(cols), panels_(round_up(rows, kTileRows<float>) * cols) {}
+    : rows_(rows),
+      cols_(cols),
+      panels_(large_matrix<float>(round_up(rows, kTileRows<float>) * cols, 1)) {}
 
 void PackedFactor::store(Index first, const View<double>& values, const double* scale) {
   constexpr Index kRows = kTileRows<float>;
@@ -158,7 +161,7 @@ void PackedFactor::store(Index first, const View<double>& values, const double* 
     const Index rows = std::min(kRows, values.rows() - i);
     pack<kRows>(values, i, rows, 0, cols_, panel.data());
     panel.topRows(rows).array().colwise() *= Eigen::ArrayXd::Map(scale + i, rows);
-    panels_.segment((first + i) * cols_, panel.size()) =
+    panels_.col(0).segment((first + i) * cols_, panel.size()) =
         Vector::Map(panel.data(), panel.size()).cast<float>();
   }
 }
@@ -171,7 +174,7 @@ Eigen::MatrixXf PackedFactor::times(const Eigen::MatrixXf& b) const {
   for (Index i = 0; i < rows_; i += kRows) {
     for (Index k = 0; k < cols_; k += kDepth) {
       for (Index j = 0; j < b.cols(); j += kTileCols) {
-        add_tile<float, kPackets>(std::min(kDepth, cols_ - k), &panels_[(i * cols_) + (k * kRows)],
+        add_tile<float, kPackets>(std::min(kDepth, cols_ - k), &panels_((i * cols_) + (k * kRows)),
                                   &padded(k, j), 1, cols_, &c(i, j), rows_,
                                   std::min(kRows, rows_ - i), std::min(kTileCols, b.cols() - j));
       }

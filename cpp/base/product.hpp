@@ -37,7 +37,7 @@ class PackedFactor {
  private:
   Index rows_;
   Index cols_;
-  Eigen::VectorXf panels_;
+  Eigen::MatrixXf panels_;
 };
 
 }  // namespace multipen

@@ -1,5 +1,6 @@
 #include "design/additive_design.hpp"
 
+#include "base/memory.hpp"
 #include "base/parallel.hpp"
 #include "base/product.hpp"
 
@@ -136,18 +137,17 @@ class AdditiveDesign final : public Design {
     }
   }
 
-  void sum_products(const Indices& rows, const Vector& weights, const Matrix& y,
-                    Moments& sums) const override {
+  void sum_products(const Indices& rows, const Vector& weights, const Matrix& y, Moments& sums,
+                    Matrix& /*buffer*/) const override {
     // Each piece of term b has its own strip, in which the rows of term a >= b lie side by side:
     // a pair of terms then adds to 16 adjacent numbers.
-    std::vector<Eigen::Matrix4Xd> strips;
-    strips.reserve(terms_.size());
+    Indices starts{0};
     for (Index b = 0; b < count(terms_); ++b) {
-      strips.emplace_back(
-          Eigen::Matrix4Xd::Zero(4, terms_[b].origin.size() * (raw_.back() - raw_[b])));
+      starts.push_back(starts.back() + (4 * terms_[b].origin.size() * (raw_.back() - raw_[b])));
     }
+    Matrix strips = large_zeros(starts.back(), 1);
     const auto strip = [&](Index a, Index b) {
-      return strips[b].data() + (4 * terms_[b].origin.size() * (raw_[a] - raw_[b]));
+      return strips.data() + starts[b] + (4 * terms_[b].origin.size() * (raw_[a] - raw_[b]));
     };
     Matrix raw_y = Matrix::Zero(raw_.back(), 1 + y.cols());
     Bands bands;
@@ -166,7 +166,7 @@ class AdditiveDesign final : public Design {
         }
       }
     }
-    Matrix raw = Matrix::Zero(raw_.back(), raw_.back());
+    Matrix raw = large_zeros(raw_.back(), raw_.back());
     raw.col(0) = raw_y.col(0);
     for (Index b = 0; b < count(terms_); ++b) {
       for (Index a = b; a < count(terms_); ++a) {
@@ -178,9 +178,8 @@ class AdditiveDesign final : public Design {
       }
     }
     mirror(raw);
-    sums.xx = reduce(reduce(raw).transpose());
-    mirror(sums.xx);
-    sums.xy = reduce(raw_y.rightCols(y.cols()));
+    sums.xx += reduce(reduce(raw).transpose());
+    sums.xy += reduce(raw_y.rightCols(y.cols()));
   }
 
   void add_pair(const Bands& bands, Index a, Index b, const Eigen::Matrix4Xd& left,
@@ -201,8 +200,9 @@ class AdditiveDesign final : public Design {
   }
 
   // From the design's coefficients to the raw basis's.
-  Matrix expand(const Matrix& coefs) const {
-    Matrix raw = Matrix::Zero(raw_.back(), coefs.cols());
+  template <typename Coefs>
+  Matrix expand(const Coefs& coefs) const {
+    Matrix raw = large_zeros(raw_.back(), coefs.cols());
     raw.row(0) = coefs.row(0);
     for (Index a = 0; a < count(terms_); ++a) {
       const Matrix& transform = terms_[a].transform;
@@ -213,8 +213,9 @@ class AdditiveDesign final : public Design {
   }
 
   // The transpose of expand().
-  Matrix reduce(const Matrix& raw) const {
-    Matrix sums = Matrix::Zero(cols(), raw.cols());
+  template <typename Raw>
+  Matrix reduce(const Raw& raw) const {
+    Matrix sums = large_zeros(cols(), raw.cols());
     sums.row(0) = raw.row(0);
     for (Index a = 0; a < count(terms_); ++a) {
       const Matrix& transform = terms_[a].transform;

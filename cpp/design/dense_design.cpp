@@ -43,6 +43,8 @@ class DenseDesign final : public Design {
   }
 
  private:
+  bool rows_share_lines() const override { return !is_row_major(x_); }
+
   void fill_column(const Indices& rows, bool run, Index col, double* out) const {
     const Index size = count(rows);
     if (col < shift_) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/memory.hpp"
 #include "base/parallel.hpp"
 #include "base/product.hpp"
 #include "design/columns.hpp"
@@ -15,8 +16,8 @@ constexpr double kTaskCost = 3e7;
 constexpr double kTasks = 16;
 
 Index task_size(Index items, double item_cost) {
-  return static_cast<Index>(std::ceil(
-      std::max({static_cast<double>(items) / kTasks, kTaskCost / item_cost, 1.0 * kBlock})));
+  return static_cast<Index>(
+      std::ceil(std::max({static_cast<double>(items) / kTasks, kTaskCost / item_cost, 1000.0})));
 }
 
 }  // namespace
@@ -30,39 +31,68 @@ Moments& Moments::operator+=(const Moments& other) {
   return *this;
 }
 
+std::vector<Moments> Design::sum_pieces(const std::vector<Indices>& pieces, const Vector& weights,
+                                        const Matrix& y) const {
+  std::vector<Moments> sums(pieces.size());
+  Index longest = 0;
+  for (Index b = 0; b < count(pieces); ++b) {
+    sums[b] = {large_zeros(cols_, cols_), Matrix::Zero(cols_, y.cols()), Vector::Zero(y.cols())};
+    longest = std::max(longest, count(pieces[b]));
+    for (const Index i : pieces[b]) {
+      sums[b].weight += weights[i];
+      for (Index t = 0; t < y.cols(); ++t) sums[b].yy[t] += weights[i] * y(i, t) * y(i, t);
+    }
+  }
+  // Pieces take turns, so that rows which share cache lines are read close together.
+  const Index step = pieces.size() > 1 ? kBlock : longest;
+  Matrix buffer;
+  for (Index first = 0; first < longest; first += step) {
+    for (Index b = 0; b < count(pieces); ++b) {
+      if (first >= count(pieces[b])) continue;
+      sum_products(slice(pieces[b], first, step), weights, y, sums[b], buffer);
+    }
+  }
+  return sums;
+}
+
 std::vector<Moments> Design::moments(const std::vector<Indices>& blocks, const Vector& weights,
                                      const Matrix& y) const {
-  std::vector<std::pair<Index, Indices>> tasks;
-  for (Index b = 0; b < count(blocks); ++b) {
-    const Index size = count(blocks[b]);
-    const Index parts = std::max<Index>(1, size / task_size(rows_, row_cost()));
-    const Index step = (size + parts - 1) / parts;
-    for (Index part = 0; part < parts; ++part) {
-      tasks.emplace_back(b, slice(blocks[b], std::min(size, part * step), step));
-    }
+  // A task takes the same share of each of `width` blocks.
+  const bool together = rows_share_lines() && count(blocks) <= 10 && rows_ >= 4000 * count(blocks);
+  const Index width = together ? count(blocks) : 1;
+  struct Task {
+    Index block, part, parts;
+  };
+  std::vector<Task> tasks;
+  for (Index b = 0; b < count(blocks); b += width) {
+    const Index size = together ? rows_ / width : count(blocks[b]);
+    const Index parts = std::max<Index>(1, size / task_size(rows_ / width, row_cost()));
+    for (Index part = 0; part < parts; ++part) tasks.push_back({b, part, parts});
   }
   std::vector<Moments> sums(blocks.size());
   parallel_merge(
       count(tasks),
       [&](Index t) {
-        const Indices& rows = tasks[t].second;
-        Moments part{Matrix::Zero(cols_, cols_), Matrix::Zero(cols_, y.cols()),
-                     Vector::Zero(y.cols())};
-        sum_products(rows, weights, y, part);
-        for (const Index i : rows) {
-          part.weight += weights[i];
-          part.yy += weights[i] * y.row(i).cwiseAbs2();
+        const auto [block, part, parts] = tasks[t];
+        std::vector<Indices> pieces;
+        for (Index b = block; b < block + width; ++b) {
+          const Index step = (count(blocks[b]) + parts - 1) / parts;
+          pieces.push_back(slice(blocks[b], std::min(count(blocks[b]), part * step), step));
         }
-        return part;
+        return sum_pieces(pieces, weights, y);
       },
-      [&](Index t, Moments& part) {
-        Moments& sum = sums[tasks[t].first];
-        if (sum.xx.size() == 0) {
-          sum = std::move(part);
-        } else {
-          sum += part;
+      [&](Index t, std::vector<Moments>& parts) {
+        for (Index b = 0; b < width; ++b) {
+          Moments& sum = sums[tasks[t].block + b];
+          if (sum.xx.size() == 0) {
+            sum = std::move(parts[b]);
+          } else {
+            sum += parts[b];
+          }
         }
+        parts.clear();
       });
+  for (Moments& sum : sums) mirror(sum.xx);
   return sums;
 }
 
@@ -72,9 +102,8 @@ Matrix Design::gram(const Vector& weights) const {
 }
 
 void Design::sum_products(const Indices& rows, const Vector& weights, const Matrix& y,
-                          Moments& sums) const {
+                          Moments& sums, Matrix& buffer) const {
   const Indices cols = range(0, cols_);
-  Matrix buffer;
   Matrix weighted;
   for (Index first = 0; first < count(rows); first += kBlock) {
     const Indices some = slice(rows, first, kBlock);
@@ -86,7 +115,6 @@ void Design::sum_products(const Indices& rows, const Vector& weights, const Matr
     add_product(sums.xx, left, x, Part::kLower);
     add_product(sums.xy, left, view(Matrix(y(some, Eigen::all))));
   }
-  mirror(sums.xx);
 }
 
 // Visits blocks that fit in cache. Threads own whole strips of rows, or of columns.
@@ -142,7 +170,7 @@ Vector Design::row_forms(const Matrix& s) const {
 
 Matrix Design::kernel(const Indices& cols) const {
   const Indices rows = range(0, rows_);
-  Matrix sum = Matrix::Zero(rows_, rows_);
+  Matrix sum = large_zeros(rows_, rows_);
   Matrix buffer;
   for (Index first = 0; first < count(cols); first += kBlock) {
     const View<double> x = block(rows, slice(cols, first, kBlock), buffer);

@@ -47,13 +47,17 @@ class Design {
   virtual View<double> block(const Indices& rows, const Indices& cols, Matrix& buffer) const;
 
  protected:
-  // Fills xx and xy.
+  // Adds to xy and to the lower triangle of xx.
   virtual void sum_products(const Indices& rows, const Vector& weights, const Matrix& y,
-                            Moments& sums) const;
+                            Moments& sums, Matrix& buffer) const;
+  // Whether reading a row brings its neighbours into the cache.
+  virtual bool rows_share_lines() const { return false; }
   // Roughly the operations that one row adds to sum_products.
   virtual double row_cost() const { return static_cast<double>(cols_ * cols_); }
 
  private:
+  std::vector<Moments> sum_pieces(const std::vector<Indices>& pieces, const Vector& weights,
+                                  const Matrix& y) const;
   template <typename Visit>
   void for_each_block(bool by_rows, Visit visit) const;
 

@@ -95,8 +95,8 @@ class SparseDesign final : public Design {
   }
 
  private:
-  void sum_products(const Indices& rows, const Vector& weights, const Matrix& y,
-                    Moments& sums) const override {
+  void sum_products(const Indices& rows, const Vector& weights, const Matrix& y, Moments& sums,
+                    Matrix& /*buffer*/) const override {
     const SparseMatrix& by_row = transposed();
     for (const Index i : rows) {
       if (i % 64 == 0) checkpoint();
@@ -106,7 +106,6 @@ class SparseDesign final : public Design {
         sums.xy.row(x.rows[a]) += weights[i] * x.values[a] * y.row(i);
       }
     }
-    mirror(sums.xx);
   }
 
   // Scattered additions cost some 20 times those of a dense product.

@@ -13,8 +13,9 @@ class GramNetFold final : public NetFold {
         splits_(std::move(splits)),
         split_(split),
         target_(target),
-        cols_(range(0, count(model_->groups))) {
-    const Moments& train = splits_->train(split);
+        cols_(range(0, count(model_->groups))),
+        train_(splits_->train(split)) {
+    const Moments& train = *train_;
     solver_.set_gram(train.xx, 0);
     solver_.anchor(Vector::Zero(count(cols_)), train.xy.col(target), train.yy[target],
                    std::sqrt(train.yy[target]));
@@ -46,9 +47,7 @@ class GramNetFold final : public NetFold {
     return splits_->losses(split_, coefs, Indices(path.size(), target_));
   }
 
-  Vector training_means(const Indices& cols) const override {
-    return splits_->train(split_).xx.col(0)(cols);
-  }
+  Vector training_means(const Indices& cols) const override { return train_->xx.col(0)(cols); }
 
   Vector loss_gradient(const NetSolution& fit) const override {
     return splits_->loss_gradients(split_, dense(fit), {target_}).col(0)(fit.support);
@@ -69,6 +68,7 @@ class GramNetFold final : public NetFold {
   Index split_;
   Index target_;
   Indices cols_;
+  std::shared_ptr<const Moments> train_;
   GramSolver solver_;
 };
 

@@ -1,12 +1,14 @@
 #include "net/gram_solver.hpp"
 
 #include <array>
-#include <cstdlib>
+#include "base/memory.hpp"
 
 namespace multipen {
 namespace {
 
 constexpr Index kLine = 16;
+// A relaxed sweep skips coordinates that would gain less than this share of the mean.
+constexpr double kWorthwhile = 0.2;
 
 // Adds multiples of columns to a vector four at a time, which saves most of the stores.
 template <typename T>
@@ -14,29 +16,21 @@ class Accumulator {
  public:
   Accumulator(T* sum, Index size) : sum_(sum), size_(size) { columns_.fill(sum); }
 
-  // Entry i of the sum, with what is pending.
-  T operator[](Index i) const {
-    return sum_[i] + (scales_[0] * columns_[0][i]) + (scales_[1] * columns_[1][i]) +
-           (scales_[2] * columns_[2][i]);
-  }
-
   void add(const T* column, T scale) {
     columns_[pending_] = column;
     scales_[pending_] = scale;
     if (++pending_ == 4) flush();
   }
 
+  void add(const std::array<const T*, 4>& columns, const std::array<T, 4>& scales) {
+    using Column = Eigen::Map<const Eigen::VectorX<T>>;
+    Eigen::Map<Eigen::VectorX<T>> sum(sum_, size_);
+    sum = sum + scales[0] * Column(columns[0], size_) + scales[1] * Column(columns[1], size_) +
+          scales[2] * Column(columns[2], size_) + scales[3] * Column(columns[3], size_);
+  }
+
   void flush() {
-    if (pending_ == 0) return;
-    const auto [a, b, c, d] = columns_;
-    const auto [sa, sb, sc, sd] = scales_;
-    const T *pa = a, *pb = b, *pc = c, *pd = d;
-    const T ta = sa, tb = sb, tc = sc, td = sd;
-    T* sum = sum_;
-    const Index size = size_;
-#pragma omp simd
-    for (Index i = 0; i < size; ++i)
-      sum[i] = sum[i] + (ta * pa[i]) + (tb * pb[i]) + (tc * pc[i]) + (td * pd[i]);
+    if (pending_ != 0) add(columns_, scales_);
     scales_.fill(0);
     pending_ = 0;
   }
@@ -59,7 +53,7 @@ void GramSolver::set_gram(const Eigen::Ref<const Matrix>& gram, Index kept) {
   if (kept == 0) factor_.clear();
   if (size > unit_gram_.rows()) {
     const Index capacity = ((kept == 0 ? size : size * 5 / 4) + kLine - 1) / kLine * kLine;
-    unit_gram_.conservativeResizeLike(Eigen::MatrixXf::Zero(capacity, capacity));
+    enlarge(unit_gram_, capacity);
   }
   const Vector scale = norms_.cwiseMax(1e-150).cwiseInverse();
   for (Index j = 0; j < size; ++j) {
@@ -85,19 +79,69 @@ void GramSolver::jump(const Vector& start) {
   theta_ = start;
 }
 
+// Coordinates go four at a time. Within those, each step waits on the last for only two
+// multiplications, unless a coefficient changes sign.
 double GramSolver::sweep(const NetPenalty& penalty) {
-  Accumulator<float> drift(drift_.data(), drift_.size());
-  const double per_y = 1 / y_norm_;
-  double moved = 0;
-  for (Index j = 0, size = theta_.size(); j < size; ++j) {
-    const double next = coordinate(penalty, j, c_[j] - (norms_[j] * y_norm_ * drift[j]));
-    if (next == theta_[j]) continue;
-    const double step = next - theta_[j];
-    theta_[j] = next;
-    moved += step * step * diagonal_[j];
-    drift.add(unit_gram_.col(j).data(), static_cast<float>(step * (norms_[j] * per_y)));
+  const Index size = theta_.size();
+  const double* norms = norms_.data();
+  const double* anchor = c_.data();
+  const double* l1 = penalty.l1.data();
+  const double* l2 = penalty.l2.data();
+  const double* steps = steps_.data();
+  const float* drifted = drift_.data();
+  double* theta = theta_.data();
+  const double y_norm = y_norm_;
+  const double per_y = 1 / y_norm;
+  const double stretch = 1 + relaxation_;
+
+  // Reading columns is the cost, so those that would gain little are passed over.
+  gains_.resize(size);
+  double* gains = gains_.data();
+  double total = 0;
+  double movers = 0;
+#pragma omp simd reduction(+ : total, movers)
+  for (Index j = 0; j < size; ++j) {
+    const double v = anchor[j] - (norms[j] * y_norm * drifted[j]) - (l2[j] * theta[j]);
+    const double over = std::abs(v) - l1[j];
+    const double excess = theta[j] != 0 ? v - std::copysign(l1[j], theta[j]) : over > 0 ? over : 0;
+    gains[j] = excess * excess * steps[j];
+    total += gains[j];
+    movers += gains[j] > 0 ? 1 : 0;
   }
-  drift.flush();
+  const double threshold = relaxation_ > 0 ? kWorthwhile * total / std::max(movers, 1.0) : 0;
+  moving_.resize(size + 4);
+  Index* moving = moving_.data();
+  Index listed = 0;
+  for (Index j = 0; j < size; ++j) {
+    moving[listed] = j;
+    listed += static_cast<Index>(gains[j] > threshold);
+  }
+
+  std::fill_n(moving + listed, 4, listed > 0 ? moving[listed - 1] : 0);
+
+  Accumulator<float> drift(drift_.data(), drift_.size());
+  double moved = 0;
+  for (Index first = 0; first < listed; first += 4) {
+    std::array<double, 4> shifts{};
+    std::array<const float*, 4> columns{};
+    for (Index k = 0; k < 4; ++k) columns[k] = unit_gram_.col(moving[first + k]).data();
+#pragma GCC unroll 4
+    for (Index k = 0; k < 4; ++k) {
+      if (first + k >= listed) continue;
+      const Index j = moving[first + k];
+      const double slope = std::copysign(l1[j], theta[j]) + (l2[j] * theta[j]);
+      double excess = anchor[j] - slope - (norms[j] * y_norm * drifted[j]);
+      for (Index i = 0; i < k; ++i) excess -= shifts[i] * (norms[j] * columns[i][j]);
+      double step = excess * (stretch * steps[j]);
+      if (!((theta[j] + step) * theta[j] > 0))
+        step = coordinate(penalty, j, excess + slope) - theta[j];
+      theta[j] += step;
+      shifts[k] = step * norms[j];
+      moved += shifts[k] * shifts[k];
+    }
+    const Eigen::Array4f scales = (Eigen::Array4d::Map(shifts.data()) * per_y).cast<float>();
+    drift.add(columns, {scales[0], scales[1], scales[2], scales[3]});
+  }
   return moved;
 }
 
@@ -132,9 +176,8 @@ Matrix GramSolver::solve(const Indices& support, const Vector& l2, const Matrix&
 }
 
 double GramSolver::patience(Index support) const {
-  static const double base = std::getenv("PAT") ? std::atof(std::getenv("PAT")) : 30;
   const auto k = static_cast<double>(support);
-  return (base + (k / 20)) * std::max(0.2, k / static_cast<double>(diagonal_.size()));
+  return (60 + (k / 20)) * std::max(0.2, k / static_cast<double>(diagonal_.size()));
 }
 
 }  // namespace multipen

@@ -35,6 +35,8 @@ class GramSolver final : public NetSolver {
   // no choice of units overflows single precision.
   Eigen::MatrixXf unit_gram_;
   Eigen::VectorXf drift_;
+  Vector gains_;
+  Indices moving_;
   SupportFactor factor_;
 };
 

@@ -13,6 +13,8 @@ constexpr double kApproach = 4;
 constexpr double kRoughTol = 1e-2;
 // Derivatives need the right support.
 constexpr double kSharpTol = 1e-10;
+// A search, which asks for second derivatives too, can bear a rare miss.
+constexpr double kSearchTol = 1e-7;
 constexpr Index kLookBack = 96;
 
 // The step to point m is predicted as scale * (θ[to] - θ[from]).
@@ -149,7 +151,8 @@ Trace NetFold::walk(const Matrix& lambdas, Want want) {
 }
 
 Derivatives NetFold::derivatives(const Vector& lambdas, bool second) {
-  const NetSolution fit = follow(lambdas, std::min(model_->tol, kSharpTol)).back();
+  const NetSolution fit =
+      follow(lambdas, std::min(model_->tol, second ? kSearchTol : kSharpTol)).back();
   const Clip map = clip(fit);
   const NetSolution clipped{fit.support, map.clipped()};
   const NetPenalty penalty(*model_, last_lambdas_, fit.support);

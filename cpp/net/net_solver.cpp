@@ -1,7 +1,6 @@
 #include "net/net_solver.hpp"
 
 #include <cmath>
-#include <cstdlib>
 
 namespace multipen {
 namespace {
@@ -10,6 +9,7 @@ constexpr Index kNewtonSteps = 60;
 constexpr Index kStalledRounds = 30;
 // Sweeps know the correlations to single precision, so one run of them gains at most this much.
 constexpr double kSweepGain = 1e-11;
+constexpr double kRelaxation = 0.25;
 
 }  // namespace
 
@@ -93,13 +93,14 @@ double NetSolver::minimise(const NetPenalty& penalty, const Vector& start, GapTa
 }
 
 void NetSolver::descend(const NetPenalty& penalty, GapTarget target, Index& budget) {
-  static const double omega = std::getenv("OM") ? std::atof(std::getenv("OM")) : 0.3;
+  double opening = 0;
   double check_at = kInfinity;
-  double first = 0;
+  double first = diagonal_.dot((theta_ - anchored_).cwiseAbs2());
   for (Index sweeps = 1; budget > 0; ++sweeps) {
     --budget;
-    relaxation_ = sweeps > 1 ? omega : 0;
+    relaxation_ = kRelaxation;
     const double moved = sweep(penalty);
+    if (sweeps == 1) opening = moved;
     first = std::max(first, moved);
     if (moved <= kSweepGain * first) return;
     if (moved > check_at && sweeps % 8 != 0) continue;
@@ -110,7 +111,11 @@ void NetSolver::descend(const NetPenalty& penalty, GapTarget target, Index& budg
     if (reached <= 0.9 * allowed) return;
     // The gap falls no faster than the squared steps do.
     check_at = 2 * moved * allowed / reached;
-    if (static_cast<double>(sweeps) > patience(support_size())) {
+    // Judged by the rate so far, would the sweeps that remain outlast our patience?
+    const double rate = std::log(moved / opening) / static_cast<double>(sweeps);
+    const double remaining = rate < 0 ? std::log(allowed / reached + 1e-12) / rate : kInfinity;
+    const double limit = patience(support_size());
+    if (static_cast<double>(sweeps) > 4 * limit || (sweeps >= 8 && remaining > limit)) {
       newton_from_ = support_size() / 2;
       return;
     }

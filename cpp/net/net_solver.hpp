@@ -69,6 +69,8 @@ class NetSolver {
   Vector diagonal_;
   Vector norms_;
   double y_norm_ = 0;
+  Vector steps_;  // 1 / (G_jj + l2_j)
+  double relaxation_ = 0;
 
  private:
   void move_anchor();
@@ -82,8 +84,6 @@ class NetSolver {
 
   Vector anchored_;
   double misfit_ = 0;
-  Vector steps_;
-  double relaxation_ = 0;
   // Newton steps are used while the support is at least this large.
   Index newton_from_ = std::numeric_limits<Index>::max();
   Indices free_;

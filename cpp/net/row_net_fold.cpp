@@ -2,7 +2,6 @@
 // columns then checks the whole batch, and points that missed a column are solved again.
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "net/working_set.hpp"
 
@@ -90,10 +89,8 @@ class RowNetFold final : public NetFold {
 
   // Watches the columns nearest their thresholds, and those without one.
   void guess(const Vector& lambdas) {
-    static const double mult = std::getenv("WM") ? std::atof(std::getenv("WM")) : 2;
     if (trend_.size() != 0) {
-      set_.watch_only(highest(trend_ / thresholds(lambdas).max(1e-30F),
-                              200 + static_cast<Index>(mult * static_cast<double>(support_size_))));
+      set_.watch_only(highest(trend_ / thresholds(lambdas).max(1e-30F), 200 + (2 * support_size_)));
     }
     if ((lambdas.array() > 0).all()) return;
     const Vector penalties = by_column(lambdas, model_->groups);
@@ -130,12 +127,11 @@ class RowNetFold final : public NetFold {
       }
     }
     if (open.back() == lambdas.cols() - 1) {
-      static const float ex = std::getenv("EX") ? std::atof(std::getenv("EX")) : 0.5;
       const Index k = count(open) - 1;
       screened_ = screen.values.col(k);
       screened_length_ = lengths[k];
       if (count(open) == lambdas.cols())
-        trend_ = (relative(k) + ex * (relative(k) - relative(0))).abs();
+        trend_ = (relative(k) + 0.5F * (relative(k) - relative(0))).abs();
     }
     const Indices missed = where(count(open), [&](Index k) { return has_missed[k] != 0; });
     if (!missed.empty()) set_.watch(highest(excess, 200 + count(set_.watched())));

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/cholesky.hpp"
+#include "base/memory.hpp"
 #include "base/product.hpp"
 
 namespace multipen {
@@ -55,12 +56,12 @@ Indices SupportFactor::update(const Gram& gram, const Indices& support, const Ve
   Indices position(gram.cols(), -1);
   for (Index i = 0; i < count(support); ++i) position[support[i]] = i;
 
-  // In units of one solve, a removal costs about 1 and a new factor about 8 + size / 10.
+  // In units of one solve, a removal costs about 1 and a new factor about 8 + size / 32.
   const Indices leaving = where(size(), [&](Index i) { return position[order_[i]] < 0; });
   const Indices drifted = where(size(), [&](Index i) {
     return position[order_[i]] >= 0 && l2[position[order_[i]]] != l2_[i];
   });
-  const Index price = 8 + (size() / 10);
+  const Index price = 8 + (size() / 32);
   if (count(leaving) > price || (!drifted.empty() && (exact || wasted_ > price))) clear();
   if (size() == 0) {
     l2_.clear();
@@ -108,7 +109,7 @@ void SupportFactor::append(const Gram& gram, const Indices& cols, const Vector& 
   if (old + added > lower_.rows()) {
     // An odd multiple of a cache line keeps the columns in different cache sets.
     const Index capacity = ((old + added) * 5 / 4 / 16 * 16) + 24;
-    lower_.conservativeResizeLike(Matrix::Zero(capacity, capacity));
+    enlarge(lower_, capacity);
   }
   auto corner = lower_.block(old, old, added, added);
   for (Index j = 0; j < added; ++j) {

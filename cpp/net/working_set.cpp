@@ -1,7 +1,7 @@
 #include "net/working_set.hpp"
 
 #include <algorithm>
-#include <cstdlib>
+#include "base/memory.hpp"
 
 namespace multipen {
 namespace {
@@ -10,6 +10,8 @@ constexpr Index kRounds = 300;
 constexpr Index kHalvings = 60;
 // A column gets a slot once its correlation reaches this share of its threshold.
 constexpr double kNear = 0.97;
+// The relative change in the weights at which the slots' Gram matrix is formed again.
+constexpr double kDrift = 0.25;
 constexpr Index kLargestGram = 3000;
 
 }  // namespace
@@ -126,7 +128,7 @@ NetSolver& WorkingSet::prepare(const Indices& needed, bool renew) {
   if (size == kept && kept > 0) return gram_solver_;
   if (size > gram_.rows()) {
     const Index capacity = (size * 3 / 2 / 16 * 16) + 24;
-    gram_.conservativeResize(capacity, capacity);
+    enlarge(gram_, capacity);
   }
   const Matrix added = cross_products(x, {x.begin() + kept, x.end()}, slot_weights_, kept == 0);
   gram_.block(0, kept, size, size - kept) = added;
@@ -142,7 +144,6 @@ std::pair<NetSolver*, Indices> WorkingSet::hessian(const Indices& support) {
 }
 
 NetSolution WorkingSet::solve(const Vector& lambdas, const NetSolution& start, double tol) {
-  static const double kDrift = std::getenv("DR") ? std::atof(std::getenv("DR")) : 0.25;
   watch(start.support);
   const bool gaussian = model_.family == Family::kGaussian;
   const NetPenalty penalty(model_, lambdas, watched_);

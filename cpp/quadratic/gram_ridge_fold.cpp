@@ -15,7 +15,7 @@ class GramRidgeFold final : public Fold {
         split_(split),
         targets_(std::move(targets)),
         train_(splits_->train(split)),
-        xy_(train_.xy(Eigen::all, targets_)),
+        xy_(train_->xy(Eigen::all, targets_)),
         equations_(*model_) {}
 
   Trace walk(const Matrix& lambdas, Want want) override {
@@ -48,7 +48,7 @@ class GramRidgeFold final : public Fold {
     solve(lambdas);
     Evidence result;
     equations_.add_determinant(result, second);
-    const Vector yy = train_.yy(targets_);
+    const Vector yy = train_->yy(targets_);
     result.misfit =
         (yy - xy_.cwiseProduct(theta_).colwise().sum().transpose()).cwiseMax(1e-15 * yy);
     result.misfit_slopes = misfit_slopes(equations_.sensitivity(theta_, theta_, second));
@@ -65,7 +65,7 @@ class GramRidgeFold final : public Fold {
  private:
   void solve(const Vector& lambdas) {
     if (theta_.size() != 0 && lambdas == lambdas_) return;
-    equations_.factor(train_.xx, lambdas);
+    equations_.factor(train_->xx, lambdas);
     theta_ = equations_.solve(xy_);
     lambdas_ = lambdas;
   }
@@ -74,7 +74,7 @@ class GramRidgeFold final : public Fold {
   std::shared_ptr<const GramSplits> splits_;
   Index split_;
   Indices targets_;
-  const Moments& train_;
+  std::shared_ptr<const Moments> train_;
   Matrix xy_;
   NormalEquations equations_;
   Vector lambdas_;

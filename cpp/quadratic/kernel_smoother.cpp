@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "base/cholesky.hpp"
+#include "base/memory.hpp"
 #include "base/parallel.hpp"
 #include "base/product.hpp"
 #include "quadratic/exact_term.hpp"
@@ -60,7 +61,7 @@ class Kernels {
     const std::scoped_lock lock(mutex_);
     if (sum_ && scales == scales_) return sum_;
     const Index n = design->rows();
-    auto total = std::make_shared<Matrix>(n, n);
+    auto total = std::make_shared<Matrix>(large_matrix(n, n));
     for (Index i = 0; i < n; ++i) {
       auto column = total->col(i).tail(n - i);
       column.setZero();
@@ -104,18 +105,22 @@ class KernelSmoother final : public Smoother {
         kernels_->model->intercept ? sum->diagonal().mean() / static_cast<double>(n_) : 0;
     const Index size = count(train_);
     Matrix& b = factor_.matrix();
-    if (b.rows() != size) b.setZero(size, size);
+    if (b.rows() != size) b = large_zeros(size, size);
+    const Index* train = train_.data();
+    const double* roots = roots_.data();
     for (Index j = 0; j < size; ++j) {
-      const double* column = sum->col(train_[j]).data();
+      const double* column = sum->col(train[j]).data();
       double* out = b.col(j).data();
-      for (Index i = j; i < size; ++i) out[i] = (column[train_[i]] + lift) * roots_[i] * roots_[j];
+      const double root = roots[j];
+      for (Index i = j; i < size; ++i) out[i] = (column[train[i]] + lift) * roots[i] * root;
       out[j] += 1;
     }
-    rest_rows_.resize(count(rest_), n_);
-    for (Index j = 0; j < n_; ++j) {
-      for (Index i = 0; i < count(rest_); ++i) {
-        rest_rows_(i, j) = (*sum)(std::max(rest_[i], j), std::min(rest_[i], j)) + lift;
-      }
+    // Only the lower triangle of the sum is stored.
+    rest_columns_.resize(n_, count(rest_));
+    for (Index i = 0; i < count(rest_); ++i) {
+      const Index below = n_ - rest_[i];
+      rest_columns_.col(i).head(rest_[i]) = sum->row(rest_[i]).head(rest_[i]).array() + lift;
+      rest_columns_.col(i).tail(below) = sum->col(rest_[i]).tail(below).array() + lift;
     }
     projection_.resize(0, 0);
     if (factor_.factor() > 0) return false;
@@ -130,7 +135,7 @@ class KernelSmoother final : public Smoother {
     Matrix a = roots_.cwiseInverse().asDiagonal() * b(train_, Eigen::all);
     Matrix pull = Matrix::Zero(border_.cols(), b.cols());
     if (!outside.isZero(0)) {
-      a -= roots_.asDiagonal() * product(rest_rows_.transpose(), outside)(train_, Eigen::all);
+      a -= roots_.asDiagonal() * product(rest_columns_, outside)(train_, Eigen::all);
       pull = product(Matrix(free_columns_(rest_, Eigen::all)).transpose(), outside);
     }
     solve_lower(factor_.lower(), a);
@@ -146,7 +151,7 @@ class KernelSmoother final : public Smoother {
     eta(train_, Eigen::all) =
         roots_.cwiseAbs2().cwiseInverse().asDiagonal() * (b - alpha)(train_, Eigen::all);
     eta(rest_, Eigen::all) =
-        product(rest_rows_, alpha) + product(free_columns_, beta)(rest_, Eigen::all);
+        product(rest_columns_.transpose(), alpha) + product(free_columns_, beta)(rest_, Eigen::all);
     state.bottomRows(beta.rows()) = beta;
     return state;
   }
@@ -257,8 +262,10 @@ class KernelSmoother final : public Smoother {
     Matrix spread = border_;
     solve_lower_transposed(factor_.lower(), spread);
     add_product(inverse, view(spread), view(border_factor_.solve(-spread.transpose())));
+    for (Index j = 0; j < inverse.cols(); ++j) inverse.col(j).array() *= roots_[j] * roots_.array();
+    if (rest_.empty()) return projection_ = std::move(inverse);
     projection_.setZero(n_, n_);
-    projection_(train_, train_) = roots_.asDiagonal() * inverse * roots_.asDiagonal();
+    projection_(train_, train_) = inverse;
     return projection_;
   }
 
@@ -285,8 +292,8 @@ class KernelSmoother final : public Smoother {
   Indices free_;
   Matrix free_columns_;
   Cholesky factor_;
-  Matrix rest_rows_;  // of K
-  Matrix border_;     // L^-1 W^½ U
+  Matrix rest_columns_;  // of K
+  Matrix border_;        // L^-1 W^½ U
   Cholesky border_factor_;
   Matrix projection_;
 };

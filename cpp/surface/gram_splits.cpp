@@ -1,5 +1,6 @@
 #include "surface/gram_splits.hpp"
 
+#include "base/memory.hpp"
 #include "base/product.hpp"
 
 namespace multipen {
@@ -33,16 +34,26 @@ GramSplits::GramSplits(std::vector<std::shared_ptr<const Moments>> blocks,
       block_rows_(std::move(block_rows)),
       sums_(splits_.size()) {}
 
-const Moments& GramSplits::train(Index split) const {
+std::shared_ptr<const Moments> GramSplits::train(Index split) const {
   const std::scoped_lock lock(sums_[split].mutex);
-  Moments& sum = sums_[split].train;
-  if (sum.xx.size() == 0) {
-    for (const Index b : splits_[split].train) sum += *blocks_[b];
-    sum.xx *= 1 / sum.weight;
-    sum.xy /= sum.weight;
-    sum.yy /= sum.weight;
+  if (auto held = sums_[split].train.lock()) return held;
+  const auto parts = pick(blocks_, splits_[split].train);
+  const Moments& first = *parts[0];
+  auto mean = std::make_shared<Moments>(Moments{large_matrix(first.xx.rows(), first.xx.cols()),
+                                                Matrix::Zero(first.xy.rows(), first.xy.cols()),
+                                                Vector::Zero(first.yy.size())});
+  for (const auto& part : parts) mean->weight += part->weight;
+  const double share = 1 / mean->weight;
+  for (const auto& part : parts) {
+    mean->xy += share * part->xy;
+    mean->yy += share * part->yy;
   }
-  return sum;
+  for (Index j = 0; j < first.xx.cols(); ++j) {
+    mean->xx.col(j).setZero();
+    for (const auto& part : parts) mean->xx.col(j) += share * part->xx.col(j);
+  }
+  sums_[split].train = mean;
+  return mean;
 }
 
 const Moments& GramSplits::validation(Index split) const {

@@ -16,7 +16,8 @@ class GramSplits {
 
   // Mean products over the training rows. They are sums of blocks and never differences, so an
   // outlier in the held-out rows costs no digits.
-  const Moments& train(Index split) const;
+  // They are shared among the folds that hold them, and freed with the last.
+  std::shared_ptr<const Moments> train(Index split) const;
   // Summed products over the validation rows.
   const Moments& validation(Index split) const;
   // The validation loss of each column of `coefs`, which predicts the matching entry of `targets`.
@@ -27,7 +28,7 @@ class GramSplits {
  private:
   struct Sums {
     std::mutex mutex;
-    Moments train;
+    std::weak_ptr<const Moments> train;
     Moments validation;
   };
 

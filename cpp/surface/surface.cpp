@@ -9,6 +9,8 @@ namespace {
 // Folds are kept for this many splits, and this many targets that need a fold each.
 constexpr Index kKeptSplits = 26;
 constexpr Index kKeptTargets = 8;
+// A longer walk gains little from a warm start, and frees its fold for the next to use the memory.
+constexpr Index kKeptWalk = 40;
 
 }  // namespace
 
@@ -43,7 +45,8 @@ Sweep Surface::sweep(const Eigen::Ref<const Matrix>& lambdas, const Indices& spl
   const Index length = (count(order) + chunks - 1) / chunks;
   const Index per_chunk = count(splits) * count(blocks);
   // A fold that serves two tasks would pass on a warm start in an order that timing decides.
-  const bool reuses = chunks == 1 && count(blocks) <= kKeptTargets;
+  const bool reuses =
+      count(order) <= std::min(kKeptWalk, problem_.chunk) && count(blocks) <= kKeptTargets;
 
   const auto points = [&](Index task) { return slice(order, task / per_chunk * length, length); };
   const auto run = [&](Index task) {

@@ -64,7 +64,7 @@ class Criteria:
 
     def _scaled(self, loss: float, targets: Array, size: float) -> tuple[float, float, float]:
         # Below this, a loss is rounding error.
-        floor = 1e-24 * float(self._variance[targets].mean()) + 1e-290
+        floor = 1e-24 * float(self._variance[targets[0]]) + 1e-290
         value, slope, bend = log_likelihood_scale(self._family, loss + floor)
         return size / 2 * value, size / 2 * slope, bend
 
@@ -75,7 +75,7 @@ class Criteria:
             return Point(x, np.inf, np.zeros_like(x), None)
         value, slope, bend = self._scaled(loss, targets, size)
         if hessian is not None:
-            hessian = slope * (hessian + np.outer(bend * gradient, gradient))
+            hessian = slope * (hessian + bend * gradient[:, None] * gradient)
         return Point(x, value, slope * gradient, hessian)
 
     def values(self, points: Array, owners: list[Array], criterion: Criterion) -> list[Array]:
@@ -115,7 +115,7 @@ class Criteria:
         entry = np.log(result.entry + 1e-300) if self.engine.penalty.l1_ratio > 0 else None
         points = []
         for owner, part in zip(owners, _parts(owners), strict=True):
-            slopes = gradient[:, part].mean(axis=1), _mean_hessian(hessian, part)
+            slopes = _mean(gradient.T, part), _mean_hessian(hessian, part)
             p = self._point(x, owner, self.n_validated, losses[:, part].mean(), *slopes)
             points.append(Point(x, p.value, p.gradient, p.hessian, entry))
         return points
@@ -132,8 +132,8 @@ class Criteria:
         )
         points = []
         for owner, part in zip(owners, _parts(owners), strict=True):
-            slopes = gradient[:, part].mean(axis=1), _mean_hessian(hessian, part)
-            fit = self._point(x, owner, self._n_residual, result.misfit[part].mean(), *slopes)
+            slopes = _mean(gradient.T, part), _mean_hessian(hessian, part)
+            fit = self._point(x, owner, self._n_residual, _mean(result.misfit, part), *slopes)
             points.append(
                 Point(
                     x,
@@ -152,9 +152,13 @@ def _parts(owners: list[Array]) -> list[slice]:
     return [slice(i * size, (i + 1) * size) for i in range(len(owners))]
 
 
+def _mean(values: Array, part: slice) -> Any:
+    return values[part.start] if part.stop == part.start + 1 else values[part].mean(axis=0)
+
+
 def _mean_hessian(hessians: Array, part: slice) -> Array | None:
     size = len(hessians)
-    return hessians.T.reshape(-1, size, size)[part].mean(axis=0) if hessians.size else None
+    return _mean(hessians.T.reshape(-1, size, size), part) if hessians.size else None
 
 
 def _blend(a: Point, b: Point, share: float) -> Point:

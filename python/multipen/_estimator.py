@@ -276,7 +276,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return read_data(X, y, sample_weight, offset, self.family)
 
     def predict(self, X: Any, offset: Any = None) -> Any:
-        """The predicted mean. `offset` is required if the fit had one. 
+        """The predicted mean. `offset` is required if the fit had one.
 
         A Gaussian model keeps a Dask X lazy.
         """

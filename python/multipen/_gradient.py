@@ -24,7 +24,7 @@ from multipen._search import Search
 # From this many separately tuned targets on, ridge searches keep to a lattice in log λ, so that
 # targets meet at the same points and share factorisations.
 _LATTICE_TARGETS = 64
-_LATTICE = 1.5
+_LATTICE = 2.0
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,10 @@ def _run_in_step(job: _Job, owners: list[Array]) -> tuple[list[tuple[Point, floa
 
 
 def _plan(criteria: Criteria, span: Span, ties: Array, options: Options, lattice: float) -> _Job:
-    box = Box(span.low, span.high, min(2e-5 * criteria.n_validated, 0.02), lattice)
+    sparse = criteria.engine.penalty.l1_ratio > 0
+    # An L1 part roughens the loss with kinks, on which finer steps would be wasted.
+    tolerance = min(2e-5 * criteria.n_validated, 0.02) * (4 if sparse else 1)
+    box = Box(span.low, span.high, tolerance, lattice)
     rule, spread = (
         (None, options.spread) if isinstance(options.spread, float) else (options.spread, 0)
     )
@@ -80,7 +83,9 @@ def _plan(criteria: Criteria, span: Span, ties: Array, options: Options, lattice
     )
     n_starts = options.n_starts or (4 if few else 1)
     seed = check_random_state(options.random_state).randint(2**31) if n_starts > 1 else 0
-    search = Search(ties, box, span.centre, span.shifts, spread, n_starts, seed, options.criterion)
+    search = Search(
+        ties, box, span.centre, span.shifts, spread, n_starts, seed, options.criterion, sparse
+    )
     return _Job(criteria, search, rule, span.by_target, options.progress)
 
 

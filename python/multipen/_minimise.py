@@ -14,7 +14,7 @@ from multipen._native import Array
 
 _FIRST_RADIUS = 2.0
 _LARGEST_RADIUS = 4.0
-_SMALLEST_RADIUS = 0.01
+_SMALLEST_RADIUS = 0.03
 _MOST_STEPS = 150
 
 

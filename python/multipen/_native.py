@@ -1,6 +1,7 @@
 """The compiled core, in the fastest build that this CPU can run."""
 
 import os
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -26,13 +27,19 @@ __all__ = ["CPU_VARIANT", "Array", "core", "thread_count"]
 _THREADED_SIZE = 20_000
 
 
+@cache
+def _usable_cores(process: int) -> int:
+    """Asked once in each process, since it reads the container's limits from files."""
+    return int(joblib.cpu_count())
+
+
 def thread_count(n_jobs: int | None, size: float = _THREADED_SIZE) -> int:
     """The threads to use on a design with `size` entries."""
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
     if size < _THREADED_SIZE:
         return 1
-    cores = joblib.cpu_count()
+    cores = _usable_cores(os.getpid())
     if n_jobs is not None:
         return max(1, int(cores + 1 + n_jobs))
     # joblib and Dask set this variable in their workers.

@@ -18,10 +18,12 @@ from multipen._rules import SpreadRule
 
 _CANDIDATES_PER_START = 24
 _REVIVALS = 3
+# A scan has passed its minimum once it has risen by this many tolerances, or about 4% of the loss.
+_CLEAR_RISE = 300
 # A fit that only leads to another stops this many times sooner.
 _PILOT_SLACK = 5
 # A step off the lattice is shared with no other search, so it must promise this many times more.
-_LATTICE_SLACK = 50
+_LATTICE_SLACK = 75
 
 Found = Generator[Any, Any, tuple[Point, float]]
 
@@ -48,6 +50,7 @@ class Search:
     n_starts: int
     seed: int
     criterion: Criterion
+    sparse: bool
 
     @property
     def _size(self) -> int:
@@ -93,7 +96,10 @@ class Search:
     def _scan(self) -> Generator[Any, Any, tuple[float, float]]:
         """The best of some common shifts, and its curvature. Goes on past an end that wins."""
         line = self._line()
-        shifts = np.unique(line.admit(self.shifts))
+        planned = np.unique(line.admit(self.shifts))[::-1]
+        # Past its minimum a sparse model's support grows fast, and with it the cost of a fit.
+        batch = 2 if self.sparse else len(planned)
+        shifts, planned = planned[:batch], planned[batch:]
         gap = abs(self.shifts[0] - self.shifts[1])
         values = np.empty(0)
         tried = np.empty(0)
@@ -104,6 +110,10 @@ class Search:
             order = np.argsort(-tried)
             tried, values = tried[order], values[order]
             best = int(values.argmin())
+            rise = values[-1] - values[best] if np.isfinite(values[best]) else 0
+            if planned.size and (best > len(tried) - 3 or rise < _CLEAR_RISE * self.box.tolerance):
+                shifts, planned = planned[:batch], planned[batch:]
+                continue
             outward = -1 if best == len(tried) - 1 else 1 if best == 0 else 0
             neighbour = values[np.clip(best + outward, 0, len(tried) - 1)]
             if len(tried) > 1 and neighbour < values[best] + line.tolerance:
@@ -115,7 +125,9 @@ class Search:
         t, v = tried[best - 1 : best + 2], values[best - 1 : best + 2]
         slopes = np.diff(v) / np.diff(t)
         curvature = 2 * (slopes[1] - slopes[0]) / (t[2] - t[0])
-        return tried[best], float(curvature)
+        vertex = (t[0] + t[1]) / 2 - slopes[0] / curvature if curvature > 0 else t[1]
+        # A likelihood is smooth enough to trust the parabola. A held-out loss may have kinks.
+        return float(line.admit(vertex)[0]) if self.criterion.reml_share else t[1], float(curvature)
 
     def _line(self) -> Box:
         """The range of common shifts."""

@@ -78,4 +78,4 @@ def additive_span(engine: Engine, reduced: Engine, design: AdditiveDesign) -> Sp
         low[group] = max(min(low[group], (np.pi * freedom) ** -4.0), floor)
         high[group] = max(high[group], 1e4 * low[group])
     low, high, centre = (np.log(v * engine.curvature) for v in (low, high, centre))
-    return Span(low, high, centre, np.linspace(3, -12, 6))
+    return Span(low, high, centre, np.linspace(3, -12, 4))
