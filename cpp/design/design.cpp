@@ -38,10 +38,9 @@ std::vector<Moments> Design::sum_pieces(const std::vector<Indices>& pieces, cons
   for (Index b = 0; b < count(pieces); ++b) {
     sums[b] = {large_zeros(cols_, cols_), Matrix::Zero(cols_, y.cols()), Vector::Zero(y.cols())};
     longest = std::max(longest, count(pieces[b]));
-    for (const Index i : pieces[b]) {
-      sums[b].weight += weights[i];
-      for (Index t = 0; t < y.cols(); ++t) sums[b].yy[t] += weights[i] * y(i, t) * y(i, t);
-    }
+    const Vector w = weights(pieces[b]);
+    sums[b].weight = w.sum();
+    for (Index t = 0; t < y.cols(); ++t) sums[b].yy[t] = w.dot(y.col(t)(pieces[b]).cwiseAbs2());
   }
   // Pieces take turns, so that rows which share cache lines are read close together.
   const Index step = pieces.size() > 1 ? kBlock : longest;

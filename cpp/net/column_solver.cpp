@@ -54,7 +54,15 @@ Vector ColumnSolver::image(const Indices& rows, const Indices& cols, const Vecto
 Iterate ColumnSolver::iterate(const Indices& support, const Vector& l2, const Vector& b,
                               double accuracy, Index max_iterations) const {
   const Vector ridge = l2 + 1e-12 * diagonal_(support);
-  const Vector scale = (ridge + diagonal_(support)).cwiseMax(1e-300).cwiseInverse();
+  Eigen::ArrayXd pivots = ridge + diagonal_(support);
+  if (count(support) > weights_.size()) {
+    // Scaled by the ridge, all eigenvalues but one for each row are equal.
+    const auto penalized = l2.array() > 0;
+    const double trace = penalized.select(diagonal_(support).array() / l2.array(), 0).sum();
+    pivots =
+        penalized.select(l2.array() * (1 + (trace / static_cast<double>(weights_.size()))), pivots);
+  }
+  const Vector scale = pivots.max(1e-300).inverse();
   return conjugate_gradient(
       b,
       [&](const Vector& v) -> Vector { return image(support, support, v) + ridge.cwiseProduct(v); },
@@ -63,7 +71,7 @@ Iterate ColumnSolver::iterate(const Indices& support, const Vector& l2, const Ve
 
 Iterate ColumnSolver::newton_direction(const Indices& support, const Vector& l2, const Vector& b,
                                        double accuracy) {
-  return iterate(support, l2, b, std::max(accuracy, 1e-2), 300);
+  return iterate(support, l2, b, accuracy, 300);
 }
 
 Matrix ColumnSolver::solve(const Indices& support, const Vector& l2, const Matrix& b) {

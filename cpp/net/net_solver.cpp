@@ -65,17 +65,21 @@ double NetSolver::minimise(const NetPenalty& penalty, const Vector& start, GapTa
   steps_ = (diagonal_.array() > 0).select((diagonal_ + penalty.l2).cwiseInverse(), 0);
   restart_sweeps();
   jump(start);
+  // With no L1 part there is no support to find. With one, an iterative solve that is too fine is
+  // wasted when a sign changes.
+  const bool smooth = penalty.l1.isZero(0);
+  const double finest = smooth || is_direct() ? 1e-6 : 1e-2;
   double best = kInfinity;
   for (Index stalled = 0;; ++stalled) {
     checkpoint();
-    if (support_size() >= newton_from_) {
+    if (smooth || support_size() >= newton_from_) {
       --budget;
       relaxation_ = 0;
-      sweep(penalty);
+      if (!smooth) sweep(penalty);
       const Vector c = estimate();
       const double allowed = (target.relative * objective(penalty, c)) + target.absolute;
       const double ratio = allowed / (gap(penalty, c) + 1e-300);
-      if (ratio < 1) newton(penalty, std::clamp(0.2 * std::sqrt(ratio), 1e-6, 0.1));
+      if (ratio < 1) newton(penalty, std::clamp(0.2 * std::sqrt(ratio), finest, 0.1));
     } else {
       descend(penalty, target, budget);
     }

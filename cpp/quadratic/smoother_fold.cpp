@@ -9,6 +9,7 @@ constexpr Index kRounds = 200;
 constexpr Index kHalvings = 60;
 // The squared step in η at which reweighting stops, relative to the objective.
 constexpr double kStepTol = 1e-17;
+constexpr double kRoughStepTol = 1e-8;
 
 }  // namespace
 
@@ -28,9 +29,10 @@ const Matrix& SmootherFold::eta() {
   return eta_;
 }
 
-bool SmootherFold::solve(const Vector& lambdas, bool exact) {
+bool SmootherFold::solve(const Vector& lambdas, bool exact, bool rough) {
   checkpoint();
-  if (!solved_ || lambdas != lambdas_) {
+  if (!solved_ || lambdas != lambdas_ || (rough_ && !rough)) {
+    rough_ = rough && family_ != Family::kGaussian;
     solved_ = false;
     lambdas_ = lambdas;
     exact_ = family_ == Family::kGaussian;
@@ -93,7 +95,7 @@ bool SmootherFold::reweight(const Vector& lambdas) {
     // Separated classes drive the objective to zero.
     gap_ = step / (value + (1e-3 * null_deviance) + 1e-300);
     const bool slow = halvings > 0 || step > 0.03 * last_step;
-    if (gap_ <= kStepTol || (slow && gap_ < 1e-13 && round > 2)) {
+    if (gap_ <= (rough_ ? kRoughStepTol : kStepTol) || (slow && gap_ < 1e-13 && round > 2)) {
       gap_ = 0;
       break;
     }
@@ -124,7 +126,7 @@ Trace SmootherFold::walk(const Matrix& lambdas, Want want) {
 }
 
 Derivatives SmootherFold::derivatives(const Vector& lambdas, bool second) {
-  if (!solve(lambdas, true)) return {losses(), {}, {}};
+  if (!solve(lambdas, true, second)) return {losses(), {}, {}};
   const bool gaussian = family_ == Family::kGaussian;
   const Response response(family_, eta().col(0));
   const Matrix errors = gaussian ? Matrix(eta() - y_) : Matrix(response.mean - y_);
@@ -143,7 +145,7 @@ Derivatives SmootherFold::derivatives(const Vector& lambdas, bool second) {
 
 Evidence SmootherFold::evidence(const Vector& lambdas, bool second) {
   Evidence result;
-  if (!solve(lambdas, true)) return result;
+  if (!solve(lambdas, true, second)) return result;
   smoother_->add_determinant(result, second);
   result.misfit_slopes = misfit_slopes(smoother_->sensitivity(state_, state_, second));
   result.penalty = smoother_->penalty(state_);

@@ -23,8 +23,9 @@ class SmootherFold : public Fold {
   Matrix covariance(const Vector& lambdas) override;
 
  protected:
-  // With `exact`, leaves the smoother factored at the solution's own weights.
-  bool solve(const Vector& lambdas, bool exact);
+  // With `exact`, leaves the smoother factored at the solution's own weights. A search can bear a
+  // `rough` solution.
+  bool solve(const Vector& lambdas, bool exact, bool rough = false);
   // A column per target; NaN where the last solve failed.
   virtual Matrix losses();
   virtual Matrix coefficients() { return smoother_->coefficients(state_); }
@@ -49,6 +50,7 @@ class SmootherFold : public Fold {
   Matrix eta_;
   Vector weights_;
   bool exact_ = false;
+  bool rough_ = false;
   double gap_ = 0;
 };
 

@@ -43,7 +43,8 @@ class Engine:
         self.worst_gap = 0.0
         self.grouped = False  # whether the rows come in dependent groups
         self._centre_response()
-        weighted = np.array([np.count_nonzero(data.weights[rows]) for rows in splits.blocks])
+        counted = data.weights > 0
+        weighted = np.array([np.count_nonzero(counted[rows]) for rows in splits.blocks])
         self.n_train = min(int(weighted[b].sum()) for b in splits.train) - splits.leave_one_out
         self.form = choose_form(design, penalty, data, splits, self.n_train, one_fit)
         # Row-by-row losses are pooled by weight.
@@ -147,11 +148,13 @@ class Engine:
 
     @cached_property
     def _whole(self) -> tuple[core.Surface, int]:
-        """The surface and split that fit all rows. Beside leave-one-out, moments still suffice."""
-        if self.form != core.Form.primal or self.data.family != "gaussian":
+        """The surface and split that fit all rows, from their moments alone where those suffice."""
+        unsplit = self.form in _GRAM_FORMS and self.splits.whole == 0
+        if not unsplit and (self.form != core.Form.primal or self.data.family != "gaussian"):
             return self._surface, self.splits.whole
         model, sets = core.Model(**self._settings), [core.Split([0], [])]
-        return core.gram_surface(core.Form.gram_ridge, model, None, sets, self.moments, []), 0
+        form = self.form if unsplit else core.Form.gram_ridge
+        return core.gram_surface(form, model, None, sets, self.moments, []), 0
 
     def __getstate__(self) -> dict[str, Any]:
         """What a worker needs for `sweep`: the fold statistics if they suffice, else the rows."""

@@ -12,6 +12,7 @@ MOST_KERNEL_SPLINE_ROWS = 1500
 # Ridge is factorised up to these orders, and solved by coordinate descent beyond.
 _LARGEST_FACTOR = 10_000
 _LARGEST_SPARSE_FACTOR = 2000
+_LARGEST_SINGLE_SPARSE_FACTOR = 600
 _LARGEST_NET_GRAM = 2500
 # Fold statistics and kernels may take this many bytes, or as many as X does.
 _ALLOWANCE = 2e9
@@ -51,6 +52,8 @@ def choose_form(
     dense = design.n_stored is None
     if penalty.is_quadratic:
         largest = _LARGEST_FACTOR if dense or splits.leave_one_out else _LARGEST_SPARSE_FACTOR
+        if one_fit and not dense:
+            largest = min(largest, _LARGEST_SINGLE_SPARSE_FACTOR)
         kernel_size = (len(design.labels) + 2.0) * n * n
         # With many groups, reading their kernels costs more than a larger factorisation.
         many_kernels = kernel_size > 2e7 and p**3 < n**3 + 120 * kernel_size
@@ -61,7 +64,7 @@ def choose_form(
         return core.Form.row_net
 
     # A single fit needs only the Gram matrix of its own support, unless X is too tall to copy.
-    worthwhile = p <= 1.3 * n_train and (not one_fit or p <= max(200, n / 50))
+    worthwhile = p <= 1.3 * n_train and (not one_fit or p <= max(256, n / 50))
     compact = p <= 300 or p * p <= 20 * (design.n_stored or p * p)
     if use_grams and worthwhile and compact and p <= _LARGEST_NET_GRAM:
         return core.Form.gram_net
