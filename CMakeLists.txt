@@ -47,9 +47,13 @@ foreach(variant IN LISTS variants)
   target_compile_options(
     ${target} PRIVATE ${flags_${variant}} -fopenmp-simd -fno-math-errno -fno-trapping-math
                       -ffp-contract=fast -Wall -Wextra -Wpedantic $<$<BOOL:${MULTIPEN_WERROR}>:-Werror>)
-  # GCC 12 reports the deliberately undefined vectors in its own AVX-512 headers.
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND variant STREQUAL "avx512")
-    target_compile_options(${target} PRIVATE -Wno-maybe-uninitialized -Wno-uninitialized)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC 12 misreads inlined std::vector destructors, and reports the deliberately undefined
+    # vectors in its own AVX-512 headers.
+    target_compile_options(${target} PRIVATE -Wno-free-nonheap-object)
+    if(variant STREQUAL "avx512")
+      target_compile_options(${target} PRIVATE -Wno-maybe-uninitialized -Wno-uninitialized)
+    endif()
   endif()
   target_link_libraries(${target} PRIVATE Threads::Threads)
   if(MULTIPEN_SANITIZE)

@@ -1,8 +1,8 @@
 """How often the gradient search matches a dense grid: `python -m bench.search`."""
 
-import multipen as mp
 import numpy as np
 
+import multipen as mp
 from bench.problem import Array
 
 N_PROBLEMS = 100

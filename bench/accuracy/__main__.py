@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-import multipen as mp
 import numpy as np
 from scipy.stats import gmean
 
+import multipen as mp
 from bench import RESULTS, markdown
 from bench.accuracy.losses import N_KNOTS, mgcv_losses, nested_losses
 from bench.accuracy.problems import PANELS, NestedProblem, problems

@@ -3,7 +3,6 @@
 from typing import Any
 
 import multipen as mp
-
 from bench.problem import Problem, Report
 
 PACKAGES = ("multipen",)

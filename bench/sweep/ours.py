@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-import multipen as mp
 import numpy as np
 
+import multipen as mp
 from bench.problem import Array
 from bench.sweep.inputs import Data, Spec, make
 

@@ -79,7 +79,7 @@ double NetSolver::minimise(const NetPenalty& penalty, const Vector& start, GapTa
       const Vector c = estimate();
       const double allowed = (target.relative * objective(penalty, c)) + target.absolute;
       const double ratio = allowed / (gap(penalty, c) + 1e-300);
-      if (ratio < 1) newton(penalty, std::clamp(0.2 * std::sqrt(ratio), finest, 0.1));
+      if (ratio < 1) newton(penalty, std::clamp(0.5 * std::sqrt(ratio), finest, 0.1));
     } else {
       descend(penalty, target, budget);
     }

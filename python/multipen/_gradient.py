@@ -71,8 +71,11 @@ def _run_in_step(job: _Job, owners: list[Array]) -> tuple[list[tuple[Point, floa
 
 def _plan(criteria: Criteria, span: Span, ties: Array, options: Options, lattice: float) -> _Job:
     sparse = criteria.engine.penalty.l1_ratio > 0
+    wide = len(criteria.engine.design.groups) > criteria.engine.n_train
     # An L1 part roughens the loss with kinks, on which finer steps would be wasted.
-    tolerance = min(2e-5 * criteria.n_validated, 0.02) * (4 if sparse else 1)
+    # A blend only approximates the risk, to far less than this.
+    slack = 10 if sparse else 4 if 0 < options.criterion.reml_share < 1 else 1
+    tolerance = min(2e-5 * criteria.n_validated, 0.02) * slack
     box = Box(span.low, span.high, tolerance, lattice)
     rule, spread = (
         (None, options.spread) if isinstance(options.spread, float) else (options.spread, 0)
@@ -84,7 +87,15 @@ def _plan(criteria: Criteria, span: Span, ties: Array, options: Options, lattice
     n_starts = options.n_starts or (4 if few else 1)
     seed = check_random_state(options.random_state).randint(2**31) if n_starts > 1 else 0
     search = Search(
-        ties, box, span.centre, span.shifts, spread, n_starts, seed, options.criterion, sparse
+        ties,
+        box,
+        span.centre,
+        span.shifts,
+        spread,
+        n_starts,
+        seed,
+        options.criterion,
+        sparse and wide,
     )
     return _Job(criteria, search, rule, span.by_target, options.progress)
 

@@ -18,8 +18,8 @@ from multipen._rules import SpreadRule
 
 _CANDIDATES_PER_START = 24
 _REVIVALS = 3
-# A scan has passed its minimum once it has risen by this many tolerances, or about 4% of the loss.
-_CLEAR_RISE = 300
+# A scan has passed its minimum once it has risen by this much log-likelihood.
+_CLEAR_RISE = 5.0
 # A fit that only leads to another stops this many times sooner.
 _PILOT_SLACK = 5
 # A step off the lattice is shared with no other search, so it must promise this many times more.
@@ -50,7 +50,7 @@ class Search:
     n_starts: int
     seed: int
     criterion: Criterion
-    sparse: bool
+    stops_early: bool
 
     @property
     def _size(self) -> int:
@@ -97,8 +97,8 @@ class Search:
         """The best of some common shifts, and its curvature. Goes on past an end that wins."""
         line = self._line()
         planned = np.unique(line.admit(self.shifts))[::-1]
-        # Past its minimum a sparse model's support grows fast, and with it the cost of a fit.
-        batch = 2 if self.sparse else len(planned)
+        # Past its minimum a wide elastic net's support grows fast, and with it the cost of a fit.
+        batch = 1 if self.stops_early else len(planned)
         shifts, planned = planned[:batch], planned[batch:]
         gap = abs(self.shifts[0] - self.shifts[1])
         values = np.empty(0)
@@ -111,7 +111,7 @@ class Search:
             tried, values = tried[order], values[order]
             best = int(values.argmin())
             rise = values[-1] - values[best] if np.isfinite(values[best]) else 0
-            if planned.size and (best > len(tried) - 3 or rise < _CLEAR_RISE * self.box.tolerance):
+            if planned.size and rise < _CLEAR_RISE:
                 shifts, planned = planned[:batch], planned[batch:]
                 continue
             outward = -1 if best == len(tried) - 1 else 1 if best == 0 else 0
@@ -155,9 +155,10 @@ class Search:
         for _ in range(_REVIVALS):
             if best.entry is None or not (dead := best.x >= best.entry).any():
                 break
-            # Each alone at two depths, if they are few, and all together.
+            # Each alone, if they are few, and all together.
+            depths = (0.25, 1.0) if dead.sum() <= 2 else (0.4,)
             masks = np.vstack([np.diag(dead)[dead][: 6 * (dead.sum() <= 6)], dead])
-            trials = np.vstack([np.where(masks, best.entry - d, best.x) for d in (0.25, 1.0)])
+            trials = np.vstack([np.where(masks, best.entry - d, best.x) for d in depths])
             trials = np.unique(self.box.admit(trials), axis=0)
             values = yield from self._values(trials)
             if values.min() > best.value - self.box.tolerance:
