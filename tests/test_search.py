@@ -125,3 +125,15 @@ def test_search_threads_change_nothing(family):
     for l1_ratio in (0, 0.5):
         fits = [model(feature_groups=groups, l1_ratio=l1_ratio, n_jobs=k).fit(X, y) for k in (1, 3)]
         assert np.array_equal(fits[0].coef_, fits[1].coef_)
+
+
+def test_the_search_leaves_a_plateau_of_tiny_penalties():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 30))
+    y = 300 * X[:, :5].sum(axis=1) + rng.normal(size=60)
+    groups = np.arange(30) >= 5
+    one, free = (
+        mp.MultiGroupRidgeCV(feature_groups=groups, spread=spread, n_starts=1).fit(X, y)
+        for spread in (0, np.inf)
+    )
+    assert free.cv_loss_ < 0.7 * one.cv_loss_

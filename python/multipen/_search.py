@@ -7,7 +7,7 @@ The free log-penalties z give the groups' log-penalties z[ties]. Pooling adds
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,8 @@ _CANDIDATES_PER_START = 24
 _REVIVALS = 3
 # A scan has passed its minimum once it has risen by this much log-likelihood.
 _CLEAR_RISE = 5.0
+# Values that differ by less log-likelihood than this are level.
+_LEVEL = 1.0
 # A fit that only leads to another stops this many times sooner.
 _PILOT_SLACK = 5
 # A step off the lattice is shared with no other search, so it must promise this many times more.
@@ -38,6 +40,13 @@ class Request:
     @property
     def key(self) -> tuple[Any, ...]:
         return self.points.shape, self.points.tobytes(), self.criterion
+
+
+class _Scan(NamedTuple):
+    shift: float
+    curvature: float
+    # The largest and smallest shifts that are about as good.
+    plateau: Array
 
 
 @dataclass(frozen=True)
@@ -93,8 +102,8 @@ class Search:
         offsets = z - self.centre
         return np.asarray(values + np.sum(offsets @ self._pooling * offsets, axis=1) / 2)
 
-    def _scan(self) -> Generator[Any, Any, tuple[float, float]]:
-        """The best of some common shifts, and its curvature. Goes on past an end that wins."""
+    def _scan(self) -> Generator[Any, Any, _Scan]:
+        """Tries common shifts, and goes on past an end that wins."""
         line = self._line()
         planned = np.unique(line.admit(self.shifts))[::-1]
         # Past its minimum a wide elastic net's support grows fast, and with it the cost of a fit.
@@ -120,14 +129,16 @@ class Search:
                 break
             shifts = np.setdiff1d(line.admit(tried[best] + outward * gap * np.arange(1, 3)), tried)
             gap *= 1.5
+        plateau = tried[values <= values[best] + _LEVEL][[0, -1]]
         if not (0 < best < len(tried) - 1 and np.isfinite(values[best - 1 : best + 2]).all()):
-            return tried[best], 0.0
+            return _Scan(tried[best], 0.0, plateau)
         t, v = tried[best - 1 : best + 2], values[best - 1 : best + 2]
         slopes = np.diff(v) / np.diff(t)
         curvature = 2 * (slopes[1] - slopes[0]) / (t[2] - t[0])
         vertex = (t[0] + t[1]) / 2 - slopes[0] / curvature if curvature > 0 else t[1]
         # A likelihood is smooth enough to trust the parabola. A held-out loss may have kinks.
-        return float(line.admit(vertex)[0]) if self.criterion.reml_share else t[1], float(curvature)
+        shift = float(line.admit(vertex)[0]) if self.criterion.reml_share else t[1]
+        return _Scan(shift, float(curvature), plateau)
 
     def _line(self) -> Box:
         """The range of common shifts."""
@@ -188,19 +199,23 @@ class Search:
         prior = self._pooling + np.eye(self._size) * curvature / self._size
         return minimise(self._evaluate, start, self.box, prior)
 
-    def _from_single(self, single: Point, curvature: float, rule: SpreadRule | None) -> Found:
+    def _from_single(self, single: Point, scan: _Scan, rule: SpreadRule | None) -> Found:
         """With a rule, the spread is first chosen from a pilot fit."""
-        search, start = self, self._pooled(single)
+        search, start, curvature = self, self._pooled(single), scan.curvature
         if rule is not None:
             trial = replace(self, spread=rule.pilot, box=self.box.loosened(_PILOT_SLACK))
             pilot = trial._unpooled((yield from trial._descend(trial._pooled(single), curvature)))
             search = replace(self, spread=rule((single.value - pilot.value) / (self._size - 1)))
             start = min(map(search._pooled, (single, pilot)), key=lambda point: point.value)
         best = yield from search._descend(start, curvature)
+        # Far out on a plateau no gradient shows that the groups differ, so its edges are tried too.
+        edges = [self.box.admit(self.centre + shift) for shift in scan.plateau]
+        starts = [z for z in edges if rule is None and np.abs(z - single.x).max() > 3]
         if self.n_starts > 1:
-            for z in (yield from search._further_starts(single.x)):
-                found = yield from search._descend((yield from search._evaluate(z)), curvature)
-                best = found if found.value < best.value - 1e-9 else best
+            starts += yield from search._further_starts(single.x)
+        for z in starts:
+            found = yield from search._descend((yield from search._evaluate(z)), curvature)
+            best = found if found.value < best.value - 1e-9 else best
         return best, search.spread
 
     def run(self, rule: SpreadRule | None) -> Found:
@@ -211,7 +226,8 @@ class Search:
         if blended:
             likelihood = replace(self.criterion, reml_share=1.0)
             first = replace(self, criterion=likelihood, box=self.box.loosened(_PILOT_SLACK))
-        shift, curvature = yield from first._scan()
+        scan = yield from first._scan()
+        shift, curvature, _ = scan
         single = yield from first._single(shift, curvature)
         if self._size == 1 or (self.spread == 0 and rule is None):
             if blended or self.box.lattice:
@@ -220,7 +236,7 @@ class Search:
             return single, 0.0
         if not np.isfinite(single.value):
             return single, 0.0
-        best, spread = yield from first._from_single(single, curvature, rule)
+        best, spread = yield from first._from_single(single, scan, rule)
         if self.box.lattice:
             free = replace(self.box.loosened(_LATTICE_SLACK), lattice=0.0)
             best = yield from replace(first, spread=spread, box=free)._polish(best, curvature)
