@@ -182,6 +182,10 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         self._require_fitted()
         if hasattr(X, "columns") or (hasattr(self, "feature_names_in_") and np.ndim(X) == 2):
             validate_data(self, X, reset=False, skip_check_array=True)
+        # Before 1.9, scikit-learn does not see the names of every kind of frame.
+        known = getattr(self, "feature_names_in_", None)
+        if known is not None and hasattr(X, "columns") and list(X.columns) != list(known):
+            raise ValueError("The feature names should match those at fit, in the same order")
         table = read_table(X, self.categories_)
         if table.n_columns != self.n_features_in_:
             raise ValueError(
