@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -180,12 +181,17 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _new_table(self, X: Any) -> Table:
         self._require_fitted()
-        if hasattr(X, "columns") or (hasattr(self, "feature_names_in_") and np.ndim(X) == 2):
-            validate_data(self, X, reset=False, skip_check_array=True)
-        # Before 1.9, scikit-learn does not see the names of every kind of frame.
         known = getattr(self, "feature_names_in_", None)
-        if known is not None and hasattr(X, "columns") and list(X.columns) != list(known):
-            raise ValueError("The feature names should match those at fit, in the same order")
+        # Before 1.9, scikit-learn reads the names of pandas frames alone.
+        if known is not None and hasattr(X, "columns") and not hasattr(X, "iloc"):
+            for theirs, ours in zip_longest(X.columns, known):
+                if theirs != ours:
+                    raise ValueError(
+                        "The feature names should match those that were passed during fit, in "
+                        f"order; X has {theirs!r} in place of {ours!r}"
+                    )
+        elif hasattr(X, "columns") or (known is not None and np.ndim(X) == 2):
+            validate_data(self, X, reset=False, skip_check_array=True)
         table = read_table(X, self.categories_)
         if table.n_columns != self.n_features_in_:
             raise ValueError(
