@@ -60,6 +60,11 @@ void NetSolver::settle_free(const NetPenalty& penalty) {
   move_anchor();
 }
 
+double NetSolver::certify(const NetPenalty& penalty) {
+  settle_free(penalty);
+  return gap(penalty, c_) / objective(penalty, c_);
+}
+
 double NetSolver::minimise(const NetPenalty& penalty, const Vector& start, GapTarget target,
                            Index& budget) {
   steps_ = (diagonal_.array() > 0).select((diagonal_ + penalty.l2).cwiseInverse(), 0);
@@ -79,18 +84,19 @@ double NetSolver::minimise(const NetPenalty& penalty, const Vector& start, GapTa
       const Vector c = estimate();
       const double allowed = (target.relative * objective(penalty, c)) + target.absolute;
       const double ratio = allowed / (gap(penalty, c) + 1e-300);
-      if (ratio < 1) newton(penalty, std::clamp(0.5 * std::sqrt(ratio), finest, 0.1));
+      // The estimate overlooks the free coefficients, so it is trusted only once.
+      if (ratio < 1 || best < kInfinity)
+        newton(penalty, std::clamp(0.5 * std::sqrt(ratio), finest, 0.1));
     } else {
       descend(penalty, target, budget);
     }
-    settle_free(penalty);
-    const double reached = gap(penalty, c_);
+    const double reached = certify(penalty);
     const double value = objective(penalty, c_);
     if (value < best * (1 - 1e-13)) stalled = 0;
     best = std::min(best, value);
-    if (reached <= (target.relative * value) + target.absolute || budget <= 0 ||
+    if (reached <= target.relative + (target.absolute / value) || budget <= 0 ||
         stalled > kStalledRounds) {
-      return reached / value;
+      return reached;
     }
     restart_sweeps();
   }

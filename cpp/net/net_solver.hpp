@@ -24,6 +24,8 @@ class NetSolver {
   void anchor(Vector theta, Vector c, double misfit, double y_norm);
   // Returns the gap reached, relative to the objective. Each sweep spends one of `budget`.
   double minimise(const NetPenalty& penalty, const Vector& start, GapTarget target, Index& budget);
+  // Settles the free coefficients, and returns the exact gap relative to the objective.
+  double certify(const NetPenalty& penalty);
   const Vector& theta() const { return theta_; }
   const Vector& correlations() const { return c_; }
 
