@@ -71,6 +71,24 @@ def test_hessian_matches_differences_of_the_gradient(shape, family, l1_ratio):
     assert_allclose(hessian, np.subtract(*slopes) / 2e-5, atol=2e-3 * np.abs(hessian).max())
 
 
+@pytest.mark.parametrize("l1_ratio", [0.5, 1])
+@pytest.mark.parametrize("mixing", [0, 0.3, 3])
+@pytest.mark.parametrize("units", [1e-30, 1, 1e30])
+def test_a_grid_solved_in_batches_equals_single_fits(l1_ratio, mixing, units):
+    X, y, groups, weights = problem("tall")
+    X, y = X + mixing * X[:, :1], y * units
+    X[:, 7] = 1
+    axis = np.array([1e9, 1, 0.1, 0.01, 0]) * (units if l1_ratio == 1 else 1)
+    points = np.stack(np.meshgrid(axis, axis, axis), axis=-1).reshape(-1, 3)
+    model = estimator("gaussian", l1_ratio, feature_groups=groups, unpenalized=[4], tol=1e-13)
+    path = model.path(X, y, points, weights)
+    for point, coef in zip(points, path.coefs, strict=True):
+        single = model.set_params(lambdas=point).fit(X, y, weights).coef_
+        assert_allclose(coef / units, single / units, atol=1e-5)
+        # In other units, the L1 part can be too slight to decide which coefficients are zero.
+        assert units != 1 or np.array_equal(coef == 0, single == 0)
+
+
 @pytest.mark.parametrize("standardize", [True, False])
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("l1_ratio", [0, 0.7])

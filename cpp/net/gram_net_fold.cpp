@@ -1,5 +1,5 @@
 #include "base/product.hpp"
-#include "net/gram_solver.hpp"
+#include "net/batch_solver.hpp"
 #include "net/net_fold.hpp"
 
 namespace multipen {
@@ -30,13 +30,35 @@ class GramNetFold final : public NetFold {
 
   Path solve(const Matrix& lambdas, double tol) override {
     Path path;
+    // Along one penalty's path, with a ridge part, extrapolation leaves batches nothing to gain.
+    const bool batches_pay = model_->l1_ratio == 1 || (model_->l1_ratio > 0 && lambdas.rows() > 1);
+    Index batch_below = batches_pay ? std::numeric_limits<Index>::max() : 0;
     while (count(path) < lambdas.cols()) {
+      if (!path.empty() && count(path.back().support) < batch_below) {
+        solve_in_batches(lambdas, tol, path);
+        batch_below = count(path.back().support) / 2;
+        continue;
+      }
       Index budget = model_->max_iter;
       const double gap = solver_.minimise(NetPenalty(*model_, lambdas.col(count(path)), cols_),
                                           dense(predict(lambdas, path)), {tol, 0}, budget);
       path.push_back(sparse_solution(*model_, cols_, solver_.theta(), gap));
     }
     return path;
+  }
+
+  // Extends the path for as long as batches pay.
+  void solve_in_batches(const Matrix& lambdas, double tol, Path& path) {
+    BatchSolver batches(*model_, solver_, train_->xy.col(target_), train_->yy[target_]);
+    std::vector<BatchSolver::Fit> fits{
+        {lambdas.col(count(path) - 1), solver_.theta(), solver_.correlations()}};
+    while (!fits.empty()) {
+      const Index width = std::min(BatchSolver::kLanes, lambdas.cols() - count(path));
+      if (2 * width <= BatchSolver::kLanes) return;
+      fits = batches.solve(lambdas.middleCols(count(path), width), fits, tol);
+      for (const auto& fit : fits)
+        path.push_back(sparse_solution(*model_, cols_, fit.theta, fit.gap));
+    }
   }
 
   Vector correlations() const override { return solver_.correlations(); }

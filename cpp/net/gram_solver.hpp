@@ -9,15 +9,17 @@ namespace multipen {
 
 class GramSolver final : public NetSolver {
  public:
+  using Gram = Eigen::Map<const Matrix, 0, Eigen::OuterStride<>>;
+
   // Reads `gram` in place. Its leading `kept` rows and columns are as at the last call.
   void set_gram(const Eigen::Ref<const Matrix>& gram, Index kept);
   Matrix solve(const Indices& support, const Vector& l2, const Matrix& b) override;
   bool is_direct() const override { return true; }
+  Gram gram() const { return {data_, diagonal_.size(), diagonal_.size(), stride_}; }
+  const Eigen::MatrixXf& unit_gram() const { return unit_gram_; }
+  const Vector& norms() const { return norms_; }
 
  private:
-  using Gram = Eigen::Map<const Matrix, 0, Eigen::OuterStride<>>;
-  Gram gram() const { return {data_, diagonal_.size(), diagonal_.size(), stride_}; }
-
   void restart_sweeps() override;
   void jump(const Vector& start) override;
   double sweep(const NetPenalty& penalty) override;
