@@ -33,6 +33,10 @@ def build(kind, p=4, **options):
     return kind(**{key: value for key, value in (defaults | options).items() if key in known})
 
 
+def family_of(kind):
+    return "binomial" if kind in CLASSIFIERS else "gaussian"
+
+
 def problem(kind, n=80, p=4, seed=0, family=None):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, p))
