@@ -24,7 +24,7 @@ from multipen._search import Search
 # From this many separately tuned targets on, ridge searches keep to a lattice in log λ, so that
 # targets meet at the same points and share factorisations.
 _LATTICE_TARGETS = 64
-_LATTICE = 2.0
+_LATTICE = 1.4
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,10 @@ def _plan(criteria: Criteria, span: Span, ties: Array, options: Options, lattice
     # A blend only approximates the risk, to far less than this.
     slack = 10 if sparse else 4 if 0 < options.criterion.reml_share < 1 else 1
     tolerance = min(2e-5 * criteria.n_validated, 0.02) * slack
-    box = Box(span.low, span.high, tolerance, lattice)
+    box = Box(span.low, span.high, tolerance)
+    if lattice:
+        # These searches stop too early to gain from hurrying along a plateau.
+        box = replace(box, lattice=lattice, discount=0.1)
     rule, spread = (
         (None, options.spread) if isinstance(options.spread, float) else (options.spread, 0)
     )

@@ -35,6 +35,7 @@ class Box:
     high: Array
     tolerance: float  # the decrease that is not worth another step
     lattice: float = 0.0  # if positive, points are multiples of this
+    discount: float = 0.7  # see _step
 
     def loosened(self, times: float) -> "Box":
         return replace(self, tolerance=times * self.tolerance)
@@ -48,15 +49,15 @@ class Box:
 Steps = Generator[Any, Any, Point]
 
 
-def _step(gradient: Array, hessian: Array, radius: float) -> Array:
+def _step(gradient: Array, hessian: Array, radius: float, discount: float) -> Array:
     """A descent step of at most `radius` in each coordinate.
 
     A loss levels off like exp(-x) as a penalty switches its group off, or stops binding. Newton's
-    steps are then all of length one, so most of that curvature is discounted.
+    steps are then all of length one, so that share of this curvature is discounted.
     """
     slope = np.abs(gradient)
     scale = 1 / np.sqrt(np.abs(hessian.diagonal()) + slope + 1e-100)
-    values, vectors = np.linalg.eigh((hessian - np.diag(0.7 * slope)) * scale * scale[:, None])
+    values, vectors = np.linalg.eigh((hessian - np.diag(discount * slope)) * scale * scale[:, None])
     convex = (vectors * np.maximum(values, -0.3 * values)) @ vectors.T
     convex += np.diag(slope * scale**2 / (1.5 * radius) + 1e-8)
     step = -scale * np.linalg.solve(convex, scale * gradient)
@@ -95,7 +96,7 @@ def minimise(evaluate: Callable[[Array], Steps], best: Point, box: Box, prior: A
         if free.size == 0 or radius < max(_SMALLEST_RADIUS, box.lattice / 2):
             return best
         step = np.zeros_like(x)
-        step[free] = _step(gradient[free], hessian[free][:, free], radius)
+        step[free] = _step(gradient[free], hessian[free][:, free], radius, box.discount)
         promised = -(gradient @ step) / 2
         target = box.admit(x + step, np.abs(step).max() > 1.5 * box.lattice)
         # A limit that binds is reached exactly, so that it can be reported.

@@ -143,7 +143,7 @@ class Search:
     def _line(self) -> Box:
         """The range of common shifts."""
         low, high = (self.box.low - self.centre).min(), (self.box.high - self.centre).max()
-        return Box(np.array([low]), np.array([high]), self.box.tolerance, self.box.lattice)
+        return replace(self.box, low=np.array([low]), high=np.array([high]))
 
     def _single(self, shift: float, curvature: float) -> Steps:
         """The best single penalty near `shift`, with no pooling term."""
