@@ -1,5 +1,8 @@
 #include "design/additive_design.hpp"
 
+#include <atomic>
+#include <mutex>
+
 #include "base/memory.hpp"
 #include "base/parallel.hpp"
 #include "base/product.hpp"
@@ -8,6 +11,8 @@ namespace multipen {
 namespace {
 
 constexpr Index kBlock = 1024;
+// Up to this many rows times terms, at 36 bytes each, repeated passes share one evaluation.
+constexpr Index kMostKept = 500000;
 using Four = Eigen::Vector4d;
 
 // The raw basis of every term on some rows.
@@ -57,9 +62,10 @@ class AdditiveDesign final : public Design {
 
   Matrix transpose_times(const Matrix& values) const override {
     Matrix raw = Matrix::Zero(raw_.back(), values.cols());
-    Bands bands;
+    keep();
+    Bands buffer;
     for (Index top = 0; top < rows(); top += kBlock) {
-      evaluate(range(top, std::min(rows(), top + kBlock)), bands);
+      const Bands& bands = block_at(top, buffer);
       scatter(bands, values.middleRows(top, bands.rows), raw);
     }
     return reduce(raw);
@@ -92,6 +98,16 @@ class AdditiveDesign final : public Design {
     bands.rows = count(rows);
     bands.piece.resize(bands.rows, count(terms_));
     bands.entries.resize(4, bands.piece.size());
+    if (is_kept_) {
+      for (Index i = 0; i < bands.rows; ++i) {
+        const Bands& from = kept_[rows[i] / kBlock];
+        for (Index a = 0; a < count(terms_); ++a) {
+          bands.piece(i, a) = from.piece(rows[i] % kBlock, a);
+          bands.entries.col((a * bands.rows) + i) = from.at(a, rows[i] % kBlock);
+        }
+      }
+      return;
+    }
     Vector x(bands.rows);
     for (Index a = 0; a < count(terms_); ++a) {
       const Term& term = terms_[a];
@@ -110,14 +126,29 @@ class AdditiveDesign final : public Design {
     }
   }
 
+  void keep() const {
+    const std::scoped_lock lock(mutex_);
+    if (is_kept_ || rows() * count(terms_) > kMostKept) return;
+    kept_.resize((rows() + kBlock - 1) / kBlock);
+    for (Index k = 0; k < count(kept_); ++k) block_at(k * kBlock, kept_[k]);
+    is_kept_ = true;
+  }
+
+  const Bands& block_at(Index top, Bands& buffer) const {
+    checkpoint();
+    if (is_kept_) return kept_[top / kBlock];
+    evaluate(range(top, std::min(rows(), top + kBlock)), buffer);
+    return buffer;
+  }
+
   template <typename Visit>
   void for_each_band(Visit visit) const {
     constexpr Index kTask = 8 * kBlock;
+    keep();
     parallel_for((rows() + kTask - 1) / kTask, [&](Index task) {
-      Bands bands;
+      Bands buffer;
       for (Index top = task * kTask; top < std::min(rows(), (task + 1) * kTask); top += kBlock) {
-        evaluate(range(top, std::min(rows(), top + kBlock)), bands);
-        visit(top, bands);
+        visit(top, block_at(top, buffer));
       }
     });
   }
@@ -231,6 +262,9 @@ class AdditiveDesign final : public Design {
   // Where each term starts in the raw basis and in the design; the intercept comes first in both.
   Indices raw_{1};
   Indices first_{1};
+  mutable std::mutex mutex_;
+  mutable std::vector<Bands> kept_;
+  mutable std::atomic<bool> is_kept_ = false;
 };
 
 }  // namespace

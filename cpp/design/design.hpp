@@ -53,7 +53,7 @@ class Design {
   // Whether reading a row brings its neighbours into the cache.
   virtual bool rows_share_lines() const { return false; }
   // Roughly the operations that one row adds to sum_products.
-  virtual double row_cost() const { return static_cast<double>(cols_ * cols_); }
+  virtual double row_cost() const { return 400 + static_cast<double>(cols_ * cols_); }
 
  private:
   std::vector<Moments> sum_pieces(const std::vector<Indices>& pieces, const Vector& weights,

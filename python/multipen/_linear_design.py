@@ -56,20 +56,18 @@ def column_groups(table: Table, feature_groups: Any, unpenalized: Any) -> tuple[
 
 def _sparse_statistics(x: Any, weights: Array) -> tuple[Array, Array]:
     shares = weights / weights.sum()
-    counts = np.diff(x.indptr)
-    columns = np.repeat(np.arange(x.shape[1]), counts)
-    stored = shares[x.indices]
+
+    def total(values: Array, by_row: Array = shares) -> Array:
+        return np.asarray(by_row @ sparse.csc_array((values, x.indices, x.indptr), x.shape))
+
     # As for dense columns, measure from the heaviest row, so that a constant gives exactly zero.
-    origin = x[[int(weights.argmax())]].toarray()[0]
-    steps = x.data - origin[columns]
-
-    def total(values: Array) -> Array:
-        return np.bincount(columns, values, x.shape[1])
-
-    covered = total(stored > 0) == np.count_nonzero(shares)
-    empty = np.where(covered, 0, np.maximum(1 - total(stored), 0))
-    shift = total(stored * steps) - empty * origin
-    return origin + shift, total(stored * steps**2) + empty * origin**2 - shift**2
+    origin = total(x.data, np.arange(len(weights)) == weights.argmax())
+    steps = x.data - np.repeat(origin, np.diff(x.indptr))
+    ones = np.ones(x.nnz)
+    covered = total(ones, shares > 0) == np.count_nonzero(shares)
+    empty = np.where(covered, 0, np.maximum(1 - total(ones), 0))
+    shift = total(steps) - empty * origin
+    return origin + shift, total(steps**2) + empty * origin**2 - shift**2
 
 
 class LinearDesign(Design):
@@ -126,11 +124,13 @@ class LinearDesign(Design):
     def native(self) -> core.Design:
         if self.n_stored is None:
             return core.dense_design(self.x, self.centre, self.factor, self.intercept)
-        n_rows = self.x.shape[0]
+        n_rows, x = self.x.shape[0], self.x
         ones = sparse.csc_array(np.ones((n_rows, 1)))
-        x = self.x - ones @ sparse.csc_array(self.centre[None])
-        x = sparse.hstack([ones] * self.intercept + [x @ sparse.diags_array(self.factor)], "csc")
-        x.sort_indices()
+        if self.centre.any():
+            x = x - (ones @ sparse.csc_array(self.centre[None])).sorted_indices()
+        scaled = x.data * np.repeat(self.factor, np.diff(x.indptr))
+        x = sparse.csc_array((scaled, x.indices, x.indptr), x.shape)
+        x = sparse.hstack([ones] * self.intercept + [x], "csc")
         return core.sparse_design(n_rows, x.indptr, x.indices, x.data)
 
     def moments(
