@@ -136,6 +136,10 @@ Matrix Cholesky::inverse() const {
   return result;
 }
 
+Vector Cholesky::independent() const {
+  return (lower_.diagonal().array() != kDropped).cast<double>();
+}
+
 double Cholesky::log_determinant() const {
   const Eigen::ArrayXd pivots = lower_.diagonal();
   return 2 * (pivots == kDropped).select(1.0, pivots).log().sum();

@@ -26,6 +26,8 @@ class Cholesky {
   Matrix solve(Matrix b) const;
   Matrix inverse() const;
   double log_determinant() const;
+  // One for each column, or zero if it is dependent.
+  Vector independent() const;
 
  private:
   Matrix lower_;

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "base/conjugate_gradient.hpp"
+#include "base/memory.hpp"
 #include "quadratic/exact_term.hpp"
 #include "quadratic/kalman.hpp"
 #include "quadratic/normal_equations.hpp"
@@ -51,7 +52,7 @@ class BackfitSmoother final : public Smoother {
   }
 
   Matrix solve(const Matrix& b) override {
-    Matrix state(3 * size_, b.cols());
+    Matrix state = large_matrix(3 * size_, b.cols());
     for (Index t = 0; t < b.cols(); ++t) {
       const Vector sums = gather(b.col(t));
       if (is_single()) {
@@ -123,7 +124,7 @@ class BackfitSmoother final : public Smoother {
     return {Matrix::Constant(1, 1, -spread().variance_slopes.dot(sums)), {}};
   }
 
-  void add_determinant(Evidence& evidence, bool /*second*/) override {
+  void add_determinant(Evidence& evidence, int /*order*/) override {
     evidence.log_determinant = spread().log_determinant;
     evidence.freedom.setConstant(1, -spread().determinant_slope);
     evidence.determinant_slopes.gradient = -evidence.freedom;

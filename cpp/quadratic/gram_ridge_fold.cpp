@@ -44,14 +44,15 @@ class GramRidgeFold final : public Fold {
     return result;
   }
 
-  Evidence evidence(const Vector& lambdas, bool second) override {
+  Evidence evidence(const Vector& lambdas, int order) override {
     solve(lambdas);
     Evidence result;
-    equations_.add_determinant(result, second);
+    equations_.add_determinant(result, order);
     const Vector yy = train_->yy(targets_);
     result.misfit =
         (yy - xy_.cwiseProduct(theta_).colwise().sum().transpose()).cwiseMax(1e-15 * yy);
-    result.misfit_slopes = misfit_slopes(equations_.sensitivity(theta_, theta_, second));
+    if (order == 0) return result;
+    result.misfit_slopes = misfit_slopes(equations_.sensitivity(theta_, theta_, order == 2));
     result.penalty = result.misfit_slopes.gradient.colwise().sum();
     result.pearson = (result.misfit - result.penalty).cwiseMax(0);
     return result;

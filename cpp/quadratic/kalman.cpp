@@ -3,6 +3,8 @@
 #include <array>
 #include <cmath>
 
+#include "base/memory.hpp"
+
 namespace multipen {
 namespace {
 
@@ -116,12 +118,12 @@ KalmanSmoother::Spread KalmanSmoother::spread(const Vector& weights) const {
   const Vector& knots = *knots_;
   const Dual looseness{looseness_, -looseness_};
   Spread result{Vector(knots.size()), Vector(knots.size())};
-  Eigen::Matrix4Xd gain_slopes(4, gains_.cols());
+  Matrix gain_slopes = large_matrix(4, gains_.cols());
   double product = 1;
   Dual last;
   const auto start = filter(
       knots, weights, looseness, last, [&](Index i, const std::array<Dual, 4>& gain, Dual growth) {
-        gain_slopes.col(i) << gain[0].slope, gain[1].slope, gain[2].slope, gain[3].slope;
+        gain_slopes.block<4, 1>(0, i) << gain[0].slope, gain[1].slope, gain[2].slope, gain[3].slope;
         result.determinant_slope += growth.slope / growth.value;
         product *= growth.value;
         if (product < 1e100) return;

@@ -225,8 +225,9 @@ class KernelSmoother final : public Smoother {
     return {traces(sandwich), {}};
   }
 
-  void add_determinant(Evidence& evidence, bool /*second*/) override {
+  void add_determinant(Evidence& evidence, int order) override {
     evidence.log_determinant = factor_.log_determinant() + border_factor_.log_determinant();
+    if (order == 0) return;
     evidence.freedom = traces(projection());
     evidence.determinant_slopes.gradient = -evidence.freedom;
     for (Index g = 0; g < scales_.size(); ++g) {

@@ -31,16 +31,16 @@ Matrix NormalEquations::block_sums(const Matrix& m) const {
   return sum_by_group(penalties_.asDiagonal() * columns, model_.groups, model_.n_groups);
 }
 
-void NormalEquations::add_determinant(Evidence& evidence, bool second) {
-  const Vector shrunk = penalties_.cwiseProduct(inverse().diagonal());
-  // A dependent column was dropped, and its row of the inverse is all but zero.
-  const Vector used = (inverse().diagonal().array() > 1e-250).cast<double>();
-  evidence.freedom = sum_by_group(used - shrunk, model_.groups, model_.n_groups);
+void NormalEquations::add_determinant(Evidence& evidence, int order) {
+  const Vector used = factor_.independent();
   evidence.log_determinant =
       factor_.log_determinant() -
       (penalties_.array() > 0).select(penalties_, 1.0).array().log().matrix().dot(used);
+  if (order == 0) return;
+  const Vector shrunk = penalties_.cwiseProduct(inverse().diagonal());
+  evidence.freedom = sum_by_group(used - shrunk, model_.groups, model_.n_groups);
   evidence.determinant_slopes.gradient = -evidence.freedom;
-  if (!second) return;
+  if (order == 1) return;
   Matrix& hessian = evidence.determinant_slopes.hessian;
   hessian = -block_sums(inverse_.cwiseAbs2());
   hessian.diagonal() += sum_by_group(shrunk, model_.groups, model_.n_groups);

@@ -15,8 +15,8 @@ class NormalEquations {
   const Vector& penalties() const { return penalties_; }
   const Matrix& inverse();
   Sensitivity sensitivity(const Matrix& theta, const Matrix& adjoint, bool second) const;
-  // Fills the determinant, its slopes at fixed G, and the degrees of freedom.
-  void add_determinant(Evidence& evidence, bool second);
+  // Fills the determinant and, from order 1, its slopes at fixed G and the degrees of freedom.
+  void add_determinant(Evidence& evidence, int order);
   // The slopes of tr(H^-1 U).
   Slopes trace_slopes(const Matrix& u, bool second);
 

@@ -42,8 +42,8 @@ class PrimalSmoother final : public Smoother {
     return equations_.trace_slopes(design_->gram(-u.cwiseProduct(weights_)), second);
   }
 
-  void add_determinant(Evidence& evidence, bool second) override {
-    equations_.add_determinant(evidence, second);
+  void add_determinant(Evidence& evidence, int order) override {
+    equations_.add_determinant(evidence, order);
   }
 
   Matrix covariance() override { return equations_.inverse(); }

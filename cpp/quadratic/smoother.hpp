@@ -38,8 +38,9 @@ class Smoother {
   virtual Vector slack() = 0;
   // The slopes of u'slack().
   virtual Slopes slack_slopes(const Vector& u, bool second) = 0;
-  // Fills the determinant, its slopes at fixed weights, and the degrees of freedom.
-  virtual void add_determinant(Evidence& evidence, bool second) = 0;
+  // Fills the determinant and, from order 1, its slopes at fixed weights and the degrees of
+  // freedom.
+  virtual void add_determinant(Evidence& evidence, int order) = 0;
   virtual Matrix covariance() { throw std::logic_error("this form has no covariance"); }
 };
 

@@ -143,11 +143,12 @@ Derivatives SmootherFold::derivatives(const Vector& lambdas, bool second) {
           gap()};
 }
 
-Evidence SmootherFold::evidence(const Vector& lambdas, bool second) {
+Evidence SmootherFold::evidence(const Vector& lambdas, int order) {
   Evidence result;
-  if (!solve(lambdas, true, second)) return result;
-  smoother_->add_determinant(result, second);
-  result.misfit_slopes = misfit_slopes(smoother_->sensitivity(state_, state_, second));
+  if (!solve(lambdas, true, order == 2)) return result;
+  smoother_->add_determinant(result, order);
+  if (order > 0)
+    result.misfit_slopes = misfit_slopes(smoother_->sensitivity(state_, state_, order == 2));
   result.penalty = smoother_->penalty(state_);
   if (family_ == Family::kGaussian) {
     result.pearson =
@@ -157,6 +158,7 @@ Evidence SmootherFold::evidence(const Vector& lambdas, bool second) {
   }
   const Response response(family_, eta_);
   result.misfit.setConstant(1, objective(state_, eta_));
+  if (order == 0) return result;
   result.pearson.setConstant(
       1, train_.dot((y_.col(0) - response.mean).cwiseAbs2().cwiseQuotient(response.variance)));
   // The weights move with η, and each moves log|H| by its leverage. The Hessian leaves this out.

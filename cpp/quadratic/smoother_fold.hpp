@@ -19,7 +19,7 @@ class SmootherFold : public Fold {
   SmootherFold(const SmootherData& data, const Indices& targets, Vector train, Vector held);
   Trace walk(const Matrix& lambdas, Want want) override;
   Derivatives derivatives(const Vector& lambdas, bool second) override;
-  Evidence evidence(const Vector& lambdas, bool second) override;
+  Evidence evidence(const Vector& lambdas, int order) override;
   Matrix covariance(const Vector& lambdas) override;
 
  protected:

@@ -62,8 +62,9 @@ class Fold {
     throw std::logic_error("this model has no L1 part");
   }
   // Each group's effective degrees of freedom.
-  virtual Vector freedom(const Vector& lambdas) { return evidence(lambdas, false).freedom; }
-  virtual Evidence evidence(const Vector& /*lambdas*/, bool /*second*/) {
+  virtual Vector freedom(const Vector& lambdas) { return evidence(lambdas, 1).freedom; }
+  // With derivatives up to `order`. At 0 only the misfit and the determinant are given.
+  virtual Evidence evidence(const Vector& /*lambdas*/, int /*order*/) {
     throw std::logic_error("this model has no marginal likelihood");
   }
   // H^-1, for the Hessian H of the objective.

@@ -114,7 +114,7 @@ class Additive(Estimator):
 
     def _by_target(self, engine: Engine, lambdas: Array, targets: Array) -> dict[str, Array]:
         reduced = self._reduced(engine)
-        evidence = (engine if engine.has_leverages else reduced).evidence(lambdas, targets, False)
+        evidence = (engine if engine.has_leverages else reduced).evidence(lambdas, targets, 1)
         edf = np.zeros(engine.data.table.n_columns)
         for j, term in enumerate(additive_design(engine).terms):
             if term.kind == "category":

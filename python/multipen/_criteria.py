@@ -80,9 +80,26 @@ class Criteria:
 
     def values(self, points: Array, owners: list[Array], criterion: Criterion) -> list[Array]:
         """For each owner, the criterion at each row of log-penalties."""
-        if criterion.reml_share > 0:
-            columns = [self.points(x, owners, criterion, False) for x in points]
-            return [np.array([p.value for p in row]) for row in zip(*columns, strict=True)]
+        share = criterion.reml_share
+        total = np.zeros((len(owners), len(points)))
+        if share < 1:
+            total += (1 - share) * np.array(self._held_out_values(points, owners))
+        if share > 0:
+            shifted = points - criterion.reml_shift
+            total += share * np.transpose([self._marginal_values(x, owners) for x in shifted])
+        return list(total)
+
+    def _marginal_values(self, x: Array, owners: list[Array]) -> Array:
+        result = self.engine.evidence(np.exp(x), np.concatenate(owners), 0)
+        if result.misfit.size == 0 or not np.isfinite(result.misfit).all():
+            return np.full(len(owners), np.inf)
+        values = [
+            self._scaled(_mean(result.misfit, part), owner, self._n_residual)[0]
+            for owner, part in zip(owners, _parts(owners), strict=True)
+        ]
+        return np.array(values) + result.log_determinant / 2
+
+    def _held_out_values(self, points: Array, owners: list[Array]) -> list[Array]:
         targets = np.concatenate(owners)
         lambdas = np.exp(points)
         losses = self.engine.losses(lambdas, targets)
@@ -94,22 +111,20 @@ class Criteria:
             for owner, part in zip(owners, _parts(owners), strict=True)
         ]
 
-    def points(
-        self, x: Array, owners: list[Array], criterion: Criterion, second: bool = True
-    ) -> list[Point]:
+    def points(self, x: Array, owners: list[Array], criterion: Criterion) -> list[Point]:
         """For each owner, the criterion and its derivatives."""
         if criterion.reml_share == 0:
-            return self._held_out(x, owners, second)
-        marginal = self._marginal(x, criterion.reml_shift, owners, second)
+            return self._held_out(x, owners)
+        marginal = self._marginal(x, criterion.reml_shift, owners)
         if criterion.reml_share == 1:
             return marginal
-        pairs = zip(marginal, self._held_out(x, owners, second), strict=True)
+        pairs = zip(marginal, self._held_out(x, owners), strict=True)
         return [_blend(a, b, criterion.reml_share) for a, b in pairs]
 
-    def _held_out(self, x: Array, owners: list[Array], second: bool) -> list[Point]:
+    def _held_out(self, x: Array, owners: list[Array]) -> list[Point]:
         targets = np.concatenate(owners)
         lambdas = np.exp(x)
-        losses, result = self.engine.derivatives(lambdas, targets, second)
+        losses, result = self.engine.derivatives(lambdas, targets, True)
         self.trace.record(lambdas, targets, losses)
         gradient, hessian = result.gradient, result.hessian
         entry = np.log(result.entry + 1e-300) if self.engine.penalty.l1_ratio > 0 else None
@@ -120,9 +135,9 @@ class Criteria:
             points.append(Point(x, p.value, p.gradient, p.hessian, entry))
         return points
 
-    def _marginal(self, x: Array, shift: float, owners: list[Array], second: bool) -> list[Point]:
+    def _marginal(self, x: Array, shift: float, owners: list[Array]) -> list[Point]:
         """Minus the log restricted likelihood; Laplace's approximation to it for other families."""
-        result = self.engine.evidence(np.exp(x - shift), np.concatenate(owners), second)
+        result = self.engine.evidence(np.exp(x - shift), np.concatenate(owners), 2)
         if result.misfit.size == 0:
             return [Point(x, np.inf, np.zeros_like(x), None)] * len(owners)
         gradient, hessian, curvature = (

@@ -301,9 +301,10 @@ class Engine:
             eta += np.broadcast_to(data.offset, data.y.shape)[rows][:, targets]
         return eta
 
-    def evidence(self, lambdas: Array, targets: Array, second: bool) -> core.Evidence:
+    def evidence(self, lambdas: Array, targets: Array, order: int) -> core.Evidence:
+        """The parts of the marginal likelihood, with derivatives up to `order`."""
         surface, split = self._whole
-        return surface.evidence(lambdas, split, targets, second, self.threads)
+        return surface.evidence(lambdas, split, targets, order, self.threads)
 
     def freedom(self, lambdas: Array, targets: Array) -> Array:
         """Each group's effective degrees of freedom, which the given targets must share."""
