@@ -97,7 +97,7 @@ class Criteria:
             self._scaled(_mean(result.misfit, part), owner, self._n_residual)[0]
             for owner, part in zip(owners, _parts(owners), strict=True)
         ]
-        return np.array(values) + result.log_determinant / 2
+        return np.asarray(np.array(values) + result.log_determinant / 2)
 
     def _held_out_values(self, points: Array, owners: list[Array]) -> list[Array]:
         targets = np.concatenate(owners)
