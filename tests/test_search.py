@@ -127,6 +127,14 @@ def test_search_threads_change_nothing(family):
         assert np.array_equal(fits[0].coef_, fits[1].coef_)
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize("kind", [mp.AdditiveSplineCV, mp.MultiGroupRidgeCV])
+def test_threads_over_many_rows_change_nothing(kind, family):
+    X, y, _ = reference.additive_problem(20_000, 3, family)
+    one, three = (kind(family=family, n_jobs=k).fit(X, y).coef_ for k in (1, 3))
+    assert np.array_equal(one, three)
+
+
 def test_the_search_leaves_a_plateau_of_tiny_penalties():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(60, 30))

@@ -29,9 +29,17 @@ namespace multipen {
 
 namespace py = pybind11;
 
+// An argument that is read in place, or copied if it is not aligned, as unpickled arrays may be.
+template <typename T, int Layout = 0>
+using Aligned =
+    py::array_t<T, Layout | py::array::forcecast | py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
+
 // An array of one or two dimensions, in place. A vector is one column.
-template <typename T>
-View<T> view_of(const py::array_t<T>& array) {
+template <typename T, int Flags>
+View<T> view_of(const py::array_t<T, Flags>& array) {
+  if ((array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_) == 0) {
+    throw py::value_error("the array is not aligned");
+  }
   const auto step = [&](int axis) { return array.strides(axis) / static_cast<Index>(sizeof(T)); };
   if (array.ndim() == 1) return {array.data(), array.shape(0), 1, Strides(array.shape(0), step(0))};
   return {array.data(), array.shape(0), array.shape(1), Strides(step(1), step(0))};

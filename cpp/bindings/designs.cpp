@@ -53,12 +53,12 @@ void bind_designs(py::module_& module) {
       });
 
   bind_dense(module);
-  module.def(
-      "sparse_design", [](Index rows, const Indices& starts, const py::array_t<Index>& indices,
-                          const py::array_t<double>& values) {
-        return sparse_design(Eigen::Map<const SparseMatrix>(
-            rows, count(starts) - 1, values.size(), starts.data(), indices.data(), values.data()));
-      });
+  module.def("sparse_design", [](Index rows, const Indices& starts,
+                                 const Aligned<Index, py::array::c_style>& indices,
+                                 const Aligned<double, py::array::c_style>& values) {
+    return sparse_design(Eigen::Map<const SparseMatrix>(
+        rows, count(starts) - 1, values.size(), starts.data(), indices.data(), values.data()));
+  });
 
   py::class_<Term>(module, "Term", py::module_local())
       .def_readonly("values", &Term::values)
@@ -72,14 +72,14 @@ void bind_designs(py::module_& module) {
         return additive_design(view_of(x), std::move(terms), std::move(sources));
       },
       py::arg("x").noconvert(), py::arg("terms"), py::arg("sources"), py::keep_alive<0, 1>());
-  module.def("evaluate_curves",
-             [](const Eigen::Ref<const Vector>& knots, const py::array_t<double>& values,
-                const py::array_t<double>& slopes, const py::array_t<double>& x, int threads) {
-               return released(threads,
-                               [&, v = view_of(values), s = view_of(slopes), at = view_of(x)] {
-                                 return evaluate_curves(knots, v, s, at);
-                               });
-             });
+  module.def("evaluate_curves", [](const Aligned<double, py::array::c_style>& knots,
+                                   const Aligned<double>& values, const Aligned<double>& slopes,
+                                   const Aligned<double>& x, int threads) {
+    const Eigen::Map<const Vector> sorted(knots.data(), knots.size());
+    return released(threads, [&, v = view_of(values), s = view_of(slopes), at = view_of(x)] {
+      return evaluate_curves(sorted, v, s, at);
+    });
+  });
 }
 
 }  // namespace multipen

@@ -117,9 +117,11 @@ void bind_surfaces(py::module_& module) {
 
   py::class_<Surface>(module, "Surface", py::module_local())
       .def("sweep",
-           [](Surface& surface, const Eigen::Ref<const Matrix>& lambdas, const Indices& splits,
-              const Indices& targets, bool coefficients, bool average, int threads,
-              const py::object& progress) {
+           [](Surface& surface, const Aligned<double, py::array::f_style>& points,
+              const Indices& splits, const Indices& targets, bool coefficients, bool average,
+              int threads, const py::object& progress) {
+             const Eigen::Map<const Matrix> lambdas(points.data(), points.shape(0),
+                                                    points.shape(1));
              const Want want = coefficients ? Want::kCoefficients : Want::kLosses;
              Sweep result = released(
                  threads, [&] { return surface.sweep(lambdas, splits, targets, want, average); },

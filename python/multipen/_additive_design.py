@@ -123,7 +123,8 @@ class AdditiveDesign(Design):
 
     def native(self) -> core.Design:
         sources = [j for j, term in enumerate(self.terms) if term.width]
-        return core.additive_design(self.x, [self._basis(j) for j in sources], sources)
+        x = np.require(self.x, requirements="A")  # a worker's copy may not be aligned
+        return core.additive_design(x, [self._basis(j) for j in sources], sources)
 
     def at_knots(self, j: int) -> tuple[Array, Array]:
         """The values and slopes of term j's design columns at its knots."""

@@ -84,7 +84,7 @@ def finite_array(name: str, values: Any) -> Array:
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {name}")
     try:
-        array = array.astype(np.float64, copy=False)
+        array = np.require(array, np.float64, "A")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from error
     if not np.isfinite(array).all():

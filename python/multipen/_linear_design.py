@@ -123,7 +123,8 @@ class LinearDesign(Design):
 
     def native(self) -> core.Design:
         if self.n_stored is None:
-            return core.dense_design(self.x, self.centre, self.factor, self.intercept)
+            x = np.require(self.x, requirements="A")  # a worker's copy may not be aligned
+            return core.dense_design(x, self.centre, self.factor, self.intercept)
         n_rows, x = self.x.shape[0], self.x
         ones = sparse.csc_array(np.ones((n_rows, 1)))
         if self.centre.any():
