@@ -1,6 +1,7 @@
 #include "bindings/arrays.hpp"
 #include "net/net_fold.hpp"
 #include "quadratic/exact_term.hpp"
+#include "surface/descent_step.hpp"
 #include "surface/surface.hpp"
 #include "surface/walk_order.hpp"
 
@@ -103,6 +104,7 @@ void bind_surfaces(py::module_& module) {
     const Indices order = walk_order(lambdas);
     return py::array_t<Index>(count(order), order.data());
   });
+  module.def("descent_step", &descent_step);
   module.def("gram_surface", &gram_surface, py::keep_alive<0, 3>());
   module.def(
       "row_surface",

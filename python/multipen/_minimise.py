@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from multipen._native import Array
+from multipen._native import Array, core
 
 _FIRST_RADIUS = 2.0
 _LARGEST_RADIUS = 4.0
@@ -35,7 +35,7 @@ class Box:
     high: Array
     tolerance: float  # the decrease that is not worth another step
     lattice: float = 0.0  # if positive, points are multiples of this
-    discount: float = 0.7  # see _step
+    discount: float = 0.7  # the share of a plateau's curvature that a step leaves out
 
     def loosened(self, times: float) -> "Box":
         return replace(self, tolerance=times * self.tolerance)
@@ -47,25 +47,6 @@ class Box:
 
 
 Steps = Generator[Any, Any, Point]
-
-
-def _step(gradient: Array, hessian: Array, radius: float, discount: float) -> Array:
-    """A descent step of at most `radius` in each coordinate.
-
-    A loss levels off like exp(-x) as a penalty switches its group off, or stops binding. Newton's
-    steps are then all of length one, so that share of this curvature is discounted.
-    """
-    slope = np.abs(gradient)
-    scale = 1 / np.sqrt(np.abs(hessian.diagonal()) + slope + 1e-100)
-    values, vectors = np.linalg.eigh((hessian - np.diag(discount * slope)) * scale * scale[:, None])
-    convex = (vectors * np.maximum(values, -0.3 * values)) @ vectors.T
-    convex += np.diag(slope * scale**2 / (1.5 * radius) + 1e-8)
-    step = -scale * np.linalg.solve(convex, scale * gradient)
-    longest = np.abs(step).max()
-    clipped = np.clip(step, -radius, radius)
-    if longest > radius and gradient @ clipped + clipped @ hessian @ clipped / 2 >= 0:
-        return np.asarray(step * (radius / longest))
-    return np.asarray(clipped)
 
 
 def _secant_update(hessian: Array, step: Array, change: Array) -> Array:
@@ -96,7 +77,7 @@ def minimise(evaluate: Callable[[Array], Steps], best: Point, box: Box, prior: A
         if free.size == 0 or radius < max(_SMALLEST_RADIUS, box.lattice / 2):
             return best
         step = np.zeros_like(x)
-        step[free] = _step(gradient[free], hessian[free][:, free], radius, box.discount)
+        step[free] = core.descent_step(gradient[free], hessian[free][:, free], radius, box.discount)
         promised = -(gradient @ step) / 2
         target = box.admit(x + step, np.abs(step).max() > 1.5 * box.lattice)
         # A limit that binds is reached exactly, so that it can be reported.

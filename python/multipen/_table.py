@@ -89,7 +89,7 @@ def read_table(X: Any, categories: dict[int, list[Any]] | None = None) -> Table:
             raise ValueError("a Dask X must be 2-D with known chunks; call compute_chunk_sizes()")
         return Table(X, None, {})
     names = None
-    if nw.dependencies.is_into_dataframe(X):
+    if type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X):
         if categories or not all(map(_is_number, set(getattr(X, "dtypes", [None])))):
             return _read_frame(nw.from_native(X, eager_only=True), categories)
         names = _check_names(list(X.columns))
