@@ -29,6 +29,7 @@ namespace multipen {
 
 namespace py = pybind11;
 
+// NOLINTBEGIN(bugprone-signed-bitwise): pybind11's flags are signed
 // An argument that is read in place, or copied if it is not aligned, as unpickled arrays may be.
 template <typename T, int Layout = 0>
 using Aligned =
@@ -44,6 +45,8 @@ View<T> view_of(const py::array_t<T, Flags>& array) {
   if (array.ndim() == 1) return {array.data(), array.shape(0), 1, Strides(array.shape(0), step(0))};
   return {array.data(), array.shape(0), array.shape(1), Strides(step(1), step(0))};
 }
+
+// NOLINTEND(bugprone-signed-bitwise)
 
 // Runs `work` on threads without the GIL. Ctrl-C stops it; `progress` is told the work done.
 template <typename Work>
