@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 import multipen as mp
 
 MEMORY_LIMIT = 2e9
+ROUNDS = 3
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
@@ -54,12 +55,18 @@ def grid(client: Client, seconds: float) -> None:
     while alone < 0.85 * seconds:
         size = max(size + 1, round(size * min(seconds / alone, 8) ** (1 / 3)))
         local, alone = timed(partial(fit, size))
-    with joblib.parallel_config(backend="dask", client=client):
-        fit(4)  # the workers' imports are not timed
-        remote, together = timed(partial(fit, size))
+    rounds = []
+    for k in range(ROUNDS):
+        alone = timed(partial(fit, size))[1] if k else alone
+        with joblib.parallel_config(backend="dask", client=client):
+            fit(4)  # the workers' imports are not timed
+            remote, together = timed(partial(fit, size))
+        rounds.append((alone, together))
+    alone, together = np.median(rounds, axis=0)
     ratios = remote.cv_results_["mean_loss"] / local.cv_results_["mean_loss"]
     print(f"grid of {size**3:,} points, 5 folds")
     print(f"one core {alone:.1f} s, two workers {together:.1f} s: {alone / together:.2f}x")
+    print("by round:", *(f"{one / two:.2f}x" for one, two in rounds))
     print(f"largest relative difference in a mean loss: {np.abs(ratios - 1).max():.1e}")
 
 
