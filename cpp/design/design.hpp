@@ -52,7 +52,7 @@ class Design {
                             Moments& sums, Matrix& buffer) const;
   // Whether reading a row brings its neighbours into the cache.
   virtual bool rows_share_lines() const { return false; }
-  // Roughly the operations that one row adds to sum_products.
+  // Roughly the operations that one row adds to sum_products, with a fixed cost for fetching it.
   virtual double row_cost() const { return 400 + static_cast<double>(cols_ * cols_); }
 
  private:
