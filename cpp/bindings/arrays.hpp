@@ -6,8 +6,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "base/parallel.hpp"
-#include "base/types.hpp"
+#include "linalg/types.hpp"
+#include "runtime/parallel.hpp"
 
 namespace pybind11::detail {
 
@@ -61,6 +61,7 @@ auto released(int threads, Work work, const py::object& progress = py::none()) {
 }
 
 void bind_designs(py::module_& module);
+void bind_models(py::module_& module);
 void bind_surfaces(py::module_& module);
 
 }  // namespace multipen

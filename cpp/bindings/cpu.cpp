@@ -1,26 +1,25 @@
-// A module of its own, since merely importing a build for a newer CPU can crash an older one.
+// A module of its own, since merely importing a build for a newer CPU can crash an older one. It is
+// one function, so it uses Python's C interface and spares the build a pass over pybind11.
 
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
+#include <Python.h>
+
+#include <array>
+
+#include "runtime/cpu.hpp"
 
 namespace {
 
-// The builds of the core that this CPU and its operating system can run, fastest first.
-std::vector<std::string> supported_variants() {
-  std::vector<std::string> names;
-#ifdef MULTIPEN_X86_VARIANTS
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")) {
-      names.emplace_back("avx512");
-    }
-    names.emplace_back("avx2");
-  }
-#endif
-  names.emplace_back("baseline");
-  return names;
+PyObject* supported_variants(PyObject* /*module*/, PyObject* /*unused*/) {
+  return PyUnicode_FromString(multipen::supported_variants());
 }
+
+std::array<PyMethodDef, 2> methods{
+    {{"supported_variants", supported_variants, METH_NOARGS, nullptr}}};
+PyModuleDef definition{
+    PyModuleDef_HEAD_INIT, "_cpu", nullptr, 0, methods.data(), nullptr, nullptr, nullptr, nullptr};
 
 }  // namespace
 
-PYBIND11_MODULE(_cpu, module) { module.def("supported_variants", &supported_variants); }
+PyMODINIT_FUNC PyInit__cpu() {
+  return PyModuleDef_Init(&definition);
+}  // NOLINT(bugprone-reserved-identifier)

@@ -48,6 +48,10 @@ void bind_designs(py::module_& module) {
              return released(threads, [&] { return design.moments(blocks, weights, y); });
            })
       .def("dense_columns", &Design::dense_columns)
+      .def("transpose_times",
+           [](const Design& design, const Matrix& values, int threads) {
+             return released(threads, [&] { return design.transpose_times(values); });
+           })
       .def("times", [](const Design& design, const Matrix& coefs, int threads) {
         return released(threads, [&] { return design.times(coefs); });
       });
@@ -60,15 +64,20 @@ void bind_designs(py::module_& module) {
         rows, count(starts) - 1, values.size(), starts.data(), indices.data(), values.data()));
   });
 
-  py::class_<Term>(module, "Term", py::module_local())
-      .def_readonly("values", &Term::values)
-      .def_readonly("slopes", &Term::slopes);
-  module.def("linear_term", &linear_term);
-  module.def("category_term", &category_term);
-  module.def("spline_term", &spline_term);
+  py::class_<Basis>(module, "Basis", py::module_local())
+      .def(py::init<Vector, Vector, Eigen::Matrix4Xd, Matrix, Matrix, Matrix>())
+      .def_readonly("origin", &Basis::origin)
+      .def_readonly("rate", &Basis::rate)
+      .def_readonly("powers", &Basis::powers)
+      .def_readonly("transform", &Basis::transform)
+      .def_readonly("values", &Basis::values)
+      .def_readonly("slopes", &Basis::slopes);
+  module.def("linear_basis", &linear_basis);
+  module.def("category_basis", &category_basis);
+  module.def("spline_basis", &spline_basis);
   module.def(
       "additive_design",
-      [](const py::array_t<double>& x, std::vector<Term> terms, Indices sources) {
+      [](const py::array_t<double>& x, std::vector<Basis> terms, Indices sources) {
         return additive_design(view_of(x), std::move(terms), std::move(sources));
       },
       py::arg("x").noconvert(), py::arg("terms"), py::arg("sources"), py::keep_alive<0, 1>());

@@ -3,14 +3,15 @@
 #include <atomic>
 #include <mutex>
 
-#include "base/memory.hpp"
-#include "base/parallel.hpp"
-#include "base/product.hpp"
+#include "linalg/product.hpp"
+#include "runtime/memory.hpp"
+#include "runtime/parallel.hpp"
 
 namespace multipen {
 namespace {
 
-constexpr Index kBlock = 1024;
+// The rows whose bases are evaluated at a time.
+constexpr Index kBandRows = 1024;
 // Up to this many rows times terms, at 36 bytes each, repeated passes share one evaluation.
 constexpr Index kMostKept = 500000;
 using Four = Eigen::Vector4d;
@@ -24,20 +25,20 @@ struct Bands {
   auto at(Index term, Index row) const { return entries.col((term * rows) + row); }
 };
 
-Index total_columns(const std::vector<Term>& terms) {
+Index total_columns(const std::vector<Basis>& terms) {
   Index total = 1;
-  for (const Term& term : terms) total += term.transform.cols();
+  for (const Basis& term : terms) total += term.transform.cols();
   return total;
 }
 
 class AdditiveDesign final : public Design {
  public:
-  AdditiveDesign(const View<double>& x, std::vector<Term> terms, Indices sources)
+  AdditiveDesign(const View<double>& x, std::vector<Basis> terms, Indices sources)
       : Design(x.rows(), total_columns(terms)),
         x_(x),
         terms_(std::move(terms)),
         sources_(std::move(sources)) {
-    for (const Term& term : terms_) {
+    for (const Basis& term : terms_) {
       raw_.push_back(raw_.back() + term.transform.rows());
       first_.push_back(first_.back() + term.transform.cols());
     }
@@ -64,7 +65,7 @@ class AdditiveDesign final : public Design {
     Matrix raw = Matrix::Zero(raw_.back(), values.cols());
     keep();
     Bands buffer;
-    for (Index top = 0; top < rows(); top += kBlock) {
+    for (Index top = 0; top < rows(); top += kBandRows) {
       const Bands& bands = block_at(top, buffer);
       scatter(bands, values.middleRows(top, bands.rows), raw);
     }
@@ -100,17 +101,17 @@ class AdditiveDesign final : public Design {
     bands.entries.resize(4, bands.piece.size());
     if (is_kept_) {
       for (Index i = 0; i < bands.rows; ++i) {
-        const Bands& from = kept_[rows[i] / kBlock];
+        const Bands& from = kept_[rows[i] / kBandRows];
         for (Index a = 0; a < count(terms_); ++a) {
-          bands.piece(i, a) = from.piece(rows[i] % kBlock, a);
-          bands.entries.col((a * bands.rows) + i) = from.at(a, rows[i] % kBlock);
+          bands.piece(i, a) = from.piece(rows[i] % kBandRows, a);
+          bands.entries.col((a * bands.rows) + i) = from.at(a, rows[i] % kBandRows);
         }
       }
       return;
     }
     Vector x(bands.rows);
     for (Index a = 0; a < count(terms_); ++a) {
-      const Term& term = terms_[a];
+      const Basis& term = terms_[a];
       const Index pieces = term.origin.size();
       int* piece = bands.piece.col(a).data();
       for (Index i = 0; i < bands.rows; ++i) x[i] = x_(rows[i], sources_[a]);
@@ -129,25 +130,25 @@ class AdditiveDesign final : public Design {
   void keep() const {
     const std::scoped_lock lock(mutex_);
     if (is_kept_ || rows() * count(terms_) > kMostKept) return;
-    kept_.resize((rows() + kBlock - 1) / kBlock);
-    for (Index k = 0; k < count(kept_); ++k) block_at(k * kBlock, kept_[k]);
+    kept_.resize((rows() + kBandRows - 1) / kBandRows);
+    for (Index k = 0; k < count(kept_); ++k) block_at(k * kBandRows, kept_[k]);
     is_kept_ = true;
   }
 
   const Bands& block_at(Index top, Bands& buffer) const {
     checkpoint();
-    if (is_kept_) return kept_[top / kBlock];
-    evaluate(range(top, std::min(rows(), top + kBlock)), buffer);
+    if (is_kept_) return kept_[top / kBandRows];
+    evaluate(range(top, std::min(rows(), top + kBandRows)), buffer);
     return buffer;
   }
 
   template <typename Visit>
   void for_each_band(Visit visit) const {
-    constexpr Index kTask = 8 * kBlock;
+    constexpr Index kTask = 8 * kBandRows;
     keep();
     parallel_for((rows() + kTask - 1) / kTask, [&](Index task) {
       Bands buffer;
-      for (Index top = task * kTask; top < std::min(rows(), (task + 1) * kTask); top += kBlock) {
+      for (Index top = task * kTask; top < std::min(rows(), (task + 1) * kTask); top += kBandRows) {
         visit(top, block_at(top, buffer));
       }
     });
@@ -182,8 +183,8 @@ class AdditiveDesign final : public Design {
     };
     Matrix raw_y = Matrix::Zero(raw_.back(), 1 + y.cols());
     Bands bands;
-    for (Index first = 0; first < count(rows); first += kBlock) {
-      const Indices some = slice(rows, first, kBlock);
+    for (Index first = 0; first < count(rows); first += kBandRows) {
+      const Indices some = slice(rows, first, kBandRows);
       evaluate(some, bands);
       Matrix weighted(bands.rows, 1 + y.cols());
       weighted.col(0) = weights(some);
@@ -257,7 +258,7 @@ class AdditiveDesign final : public Design {
   }
 
   View<double> x_;
-  std::vector<Term> terms_;
+  std::vector<Basis> terms_;
   Indices sources_;
   // Where each term starts in the raw basis and in the design; the intercept comes first in both.
   Indices raw_{1};
@@ -269,7 +270,7 @@ class AdditiveDesign final : public Design {
 
 }  // namespace
 
-std::shared_ptr<Design> additive_design(const View<double>& x, std::vector<Term> terms,
+std::shared_ptr<Design> additive_design(const View<double>& x, std::vector<Basis> terms,
                                         Indices sources) {
   return std::make_shared<AdditiveDesign>(x, std::move(terms), std::move(sources));
 }

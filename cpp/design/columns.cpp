@@ -3,8 +3,8 @@
 #include <mutex>
 #include <optional>
 
-#include "base/parallel.hpp"
-#include "base/product.hpp"
+#include "linalg/product.hpp"
+#include "runtime/parallel.hpp"
 
 namespace multipen {
 namespace {
@@ -62,7 +62,7 @@ class CachedColumns final : public Columns {
         for (Index i = 0; i < x.rows(); ++i) squares += buffer.col(i).cwiseAbs2();
       }
       norms_.segment(b * width, x.cols()) = squares.cwiseSqrt();
-      const Vector scale = squares.cwiseMax(1e-300).cwiseSqrt().cwiseInverse();
+      const Vector scale = squares.cwiseMax(kTiny).cwiseSqrt().cwiseInverse();
       packed.store(b * width, view(x.transpose()), scale.data());
     });
     return packed_.emplace(std::move(packed));
@@ -112,7 +112,7 @@ Matrix cross_products(const std::vector<Column>& a, const std::vector<Column>& b
                       const Vector& weights, bool symmetric) {
   Matrix sums = Matrix::Zero(count(a), count(b));
   if (sums.size() == 0) return sums;
-  if (b[0].rows != nullptr || count(b) <= 4) {
+  if (a[0].rows != nullptr || b[0].rows != nullptr || count(b) <= 4) {
     Vector weighted(weights.size());
     for (Index j = 0; j < count(b); ++j) {
       checkpoint();

@@ -44,11 +44,11 @@ struct Column {
   }
 };
 
-// X'R to low precision: entry (j, k) is within slack * unit[j] of values(j, k) * unit[j].
+// X'R to low precision: entry (j, k) is within error * unit[j] of values(j, k) * unit[j].
 struct Screen {
   Eigen::MatrixXf values;
   const Vector& unit;
-  double slack;
+  double error;
 };
 
 class Columns {

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "base/parallel.hpp"
+#include "runtime/parallel.hpp"
 
 namespace multipen {
 namespace {

@@ -2,14 +2,15 @@
 
 #include <cmath>
 
-#include "base/memory.hpp"
-#include "base/parallel.hpp"
-#include "base/product.hpp"
 #include "design/columns.hpp"
+#include "linalg/product.hpp"
+#include "runtime/memory.hpp"
+#include "runtime/parallel.hpp"
 
 namespace multipen {
 namespace {
 
+// The side of a block of entries that fits in the second-level cache.
 constexpr Index kBlock = 256;
 // A threaded task takes at least this many operations, and one pass has about kTasks of them.
 constexpr double kTaskCost = 3e7;

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "base/types.hpp"
+#include "linalg/types.hpp"
 
 namespace multipen {
 

@@ -2,9 +2,9 @@
 
 #include <mutex>
 
-#include "base/parallel.hpp"
-#include "base/product.hpp"
 #include "design/columns.hpp"
+#include "linalg/product.hpp"
+#include "runtime/parallel.hpp"
 
 namespace multipen {
 namespace {
@@ -44,7 +44,7 @@ class SparseColumns final : public Columns {
       const Column x = column_of(x_, j);
       sums.setZero();
       for (Index i = 0; i < x.size; ++i) sums += x.values[i] * across.col(x.rows[i]);
-      values.row(j) = (sums / std::max(norms_[j], 1e-300)).cast<float>();
+      values.row(j) = (sums / std::max(norms_[j], kTiny)).cast<float>();
     }
     return {std::move(values), norms_, 2e-7};
   }

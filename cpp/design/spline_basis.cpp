@@ -3,9 +3,9 @@
 #include <Eigen/QR>
 #include <algorithm>
 
-#include "base/cholesky.hpp"
-#include "base/parallel.hpp"
-#include "base/product.hpp"
+#include "linalg/cholesky.hpp"
+#include "linalg/product.hpp"
+#include "runtime/parallel.hpp"
 
 namespace multipen {
 namespace {
@@ -57,29 +57,29 @@ Matrix roughness_root(const Matrix& natural, const Vector& tau) {
 
 }  // namespace
 
-Term linear_term(double centre, double factor) {
-  Term term{Vector::Constant(1, centre),
-            Vector::Constant(1, factor),
-            Eigen::Matrix4Xd::Zero(4, 4),
-            Matrix::Identity(4, 1),
-            {},
-            {}};
-  term.powers(0, 1) = 1;
-  return term;
+Basis linear_basis(double centre, double factor) {
+  Basis basis{Vector::Constant(1, centre),
+              Vector::Constant(1, factor),
+              Eigen::Matrix4Xd::Zero(4, 4),
+              Matrix::Identity(4, 1),
+              {},
+              {}};
+  basis.powers(0, 1) = 1;
+  return basis;
 }
 
-Term category_term(Index levels) {
-  Term term{Vector::LinSpaced(levels, 0, static_cast<double>(levels - 1)),
-            Vector::Zero(levels),
-            Eigen::Matrix4Xd::Zero(4, 4 * levels),
-            Matrix::Identity(levels + 3, levels),
-            {},
-            {}};
-  for (Index i = 0; i < levels; ++i) term.powers(0, 4 * i) = 1;
-  return term;
+Basis category_basis(Index levels) {
+  Basis basis{Vector::LinSpaced(levels, 0, static_cast<double>(levels - 1)),
+              Vector::Zero(levels),
+              Eigen::Matrix4Xd::Zero(4, 4 * levels),
+              Matrix::Identity(levels + 3, levels),
+              {},
+              {}};
+  for (Index i = 0; i < levels; ++i) basis.powers(0, 4 * i) = 1;
+  return basis;
 }
 
-Term spline_term(const Vector& knots) {
+Basis spline_basis(const Vector& knots) {
   const Index k = knots.size();
   const double span = knots[k - 1] - knots[0];
   // Measured from the middle knot, so that an outlier costs the others no digits.
@@ -87,11 +87,11 @@ Term spline_term(const Vector& knots) {
   Vector tau(k + 6);
   tau << Vector::Constant(3, u[0]), u, Vector::Constant(3, u[k - 1]);
 
-  Term term;
-  term.origin = knots.head(k - 1);
-  term.rate = (knots.tail(k - 1) - term.origin).cwiseInverse();
-  term.powers.resize(4, 4 * (k - 1));
-  for (Index i = 0; i + 1 < k; ++i) term.powers.middleCols<4>(4 * i) = piece_powers(tau, i);
+  Basis basis;
+  basis.origin = knots.head(k - 1);
+  basis.rate = (knots.tail(k - 1) - basis.origin).cwiseInverse();
+  basis.powers.resize(4, 4 * (k - 1));
+  for (Index i = 0; i + 1 < k; ++i) basis.powers.middleCols<4>(4 * i) = piece_powers(tau, i);
 
   // No curvature at an end makes the second coefficient a mean of its neighbours.
   Matrix natural = Matrix::Zero(k + 2, k);
@@ -113,22 +113,22 @@ Term spline_term(const Vector& knots) {
   Matrix curved = Matrix::Identity(k, k - 2);
   solve_lower_transposed(qr.matrixQR().leftCols(k - 2).transpose(), curved.topRows(k - 2));
 
-  term.transform.resize(k + 2, k - 1);
-  term.transform.col(0) =
+  basis.transform.resize(k + 2, k - 1);
+  basis.transform.col(0) =
       (tau.segment(1, k + 2) + tau.segment(2, k + 2) + tau.segment(3, k + 2)) / 3;
-  term.transform.rightCols(k - 2) = product(natural, Matrix(qr.colsPermutation() * curved));
+  basis.transform.rightCols(k - 2) = product(natural, Matrix(qr.colsPermutation() * curved));
 
-  term.values.resize(k, k - 1);
-  term.slopes.resize(k, k - 1);
-  const Matrix derivative = differentiate(term.transform, tau, 3) / span;
+  basis.values.resize(k, k - 1);
+  basis.slopes.resize(k, k - 1);
+  const Matrix derivative = differentiate(basis.transform, tau, 3) / span;
   for (Index i = 0; i + 1 < k; ++i) {
-    term.values.row(i) = term.powers.col(4 * i).transpose() * term.transform.middleRows<4>(i);
+    basis.values.row(i) = basis.powers.col(4 * i).transpose() * basis.transform.middleRows<4>(i);
     const double share = (tau[i + 3] - tau[i + 2]) / (tau[i + 4] - tau[i + 2]);
-    term.slopes.row(i) = (1 - share) * derivative.row(i) + share * derivative.row(i + 1);
+    basis.slopes.row(i) = (1 - share) * derivative.row(i) + share * derivative.row(i + 1);
   }
-  term.values.row(k - 1) = term.transform.row(k + 1);
-  term.slopes.row(k - 1) = derivative.row(k);
-  return term;
+  basis.values.row(k - 1) = basis.transform.row(k + 1);
+  basis.slopes.row(k - 1) = derivative.row(k);
+  return basis;
 }
 
 Matrix evaluate_curves(const Eigen::Ref<const Vector>& knots, const View<double>& values,

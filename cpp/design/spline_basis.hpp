@@ -1,13 +1,13 @@
 // The bases of additive terms, and the evaluation of fitted curves.
 #pragma once
 
-#include "base/types.hpp"
+#include "linalg/types.hpp"
 
 namespace multipen {
 
 // A term whose raw basis is, on piece i, the four cubics in t = (x - origin[i]) * rate[i] that are
 // numbered i to i + 3. The design's columns are that basis times `transform`.
-struct Term {
+struct Basis {
   Vector origin;
   Vector rate;
   // Column 4 i + d holds the coefficients of t^d on piece i.
@@ -19,15 +19,15 @@ struct Term {
 };
 
 // The one column (x - centre) * factor.
-Term linear_term(double centre, double factor);
+Basis linear_basis(double centre, double factor);
 
 // An indicator for each of the codes 0 to levels - 1.
-Term category_term(Index levels);
+Basis category_basis(Index levels);
 
 // Natural cubic splines on three or more knots, less the constant. The first column is linear. In
 // the others, the integral of g''(u)^2, with the knots mapped onto [0, 1], is the squared norm of
 // the coefficients, so a spline is a ridge problem.
-Term spline_term(const Vector& knots);
+Basis spline_basis(const Vector& knots);
 
 // The last position in `sorted` whose value is at most x, or 0.
 inline Index locate(const double* sorted, Index size, double x) {

@@ -4,12 +4,12 @@ from importlib import import_module
 from types import ModuleType
 
 from multipen import bounds
-from multipen._additive_model import Band
-from multipen._estimator import Path
-from multipen._native import CPU_VARIANT
-from multipen._oracle import OracleBound, oracle_bound
-from multipen._summary import Summary
-from multipen._tuning_cost import TuningCost, tuning_cost
+from multipen._estimators.bands import Band
+from multipen._estimators.given import Path
+from multipen._estimators.summary import Summary
+from multipen._reports.oracle import OracleBound, oracle_bound
+from multipen._reports.tuning_cost import TuningCost, tuning_cost
+from multipen._runtime.native import CPU_VARIANT
 from multipen.additive import (
     AdditiveSpline,
     AdditiveSplineClassifier,

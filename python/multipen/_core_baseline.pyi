@@ -1,25 +1,11 @@
 """The compiled core. Every CPU variant has this interface; the C++ headers hold the contracts."""
 
 from collections.abc import Callable, Sequence
-from enum import Enum
 from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
 _Array = NDArray[Any]
-
-class Family(Enum):
-    gaussian = 0
-    binomial = 1
-    poisson = 2
-
-class Form(Enum):
-    gram_ridge = 0
-    gram_net = 1
-    row_net = 2
-    primal = 3
-    kernel = 4
-    backfit = 5
 
 class Moments:
     xx: _Array
@@ -34,34 +20,71 @@ class Design:
         self, blocks: Sequence[_Array], weights: _Array, y: _Array, threads: int, /
     ) -> list[Moments]: ...
     def dense_columns(self, cols: _Array, /) -> _Array: ...
+    def transpose_times(self, values: _Array, threads: int, /) -> _Array: ...
     def times(self, coefs: _Array, threads: int, /) -> _Array: ...
 
-class Term:
+class Basis:
+    origin: _Array
+    rate: _Array
+    powers: _Array
+    transform: _Array
     values: _Array
     slopes: _Array
+    def __init__(
+        self,
+        origin: _Array,
+        rate: _Array,
+        powers: _Array,
+        transform: _Array,
+        values: _Array,
+        slopes: _Array,
+        /,
+    ) -> None: ...
+
+class Penalty:
+    def __init__(
+        self,
+        n_coefficients: int,
+        n_parameters: int,
+        coefficients: _Array,
+        parameters: _Array,
+        l1: _Array,
+        l2: _Array,
+        /,
+    ) -> None: ...
 
 class Model:
     def __init__(
         self,
-        groups: _Array,
-        n_groups: int,
-        family: Family,
+        penalty: Penalty,
         intercept: bool,
-        l1_ratio: float,
         max_coef: float,
         tol: float,
         max_iter: int,
         gram_noise: float,
     ) -> None: ...
 
+class Response:
+    def __init__(self, family: str, shape: float, y: _Array, /) -> None: ...
+    def row_deviances(self, eta: _Array, /) -> _Array: ...
+    def expand(self, target: int, eta: _Array, weights: _Array, /) -> tuple[_Array, _Array]: ...
+
+class RowSet:
+    def __init__(self, rows: ArrayLike, portions: _Array, /) -> None: ...
+
 class Split:
+    def __init__(self, train: RowSet, validation: RowSet, /) -> None: ...
+
+class BlockSplit:
     def __init__(self, train: ArrayLike, validation: ArrayLike, /) -> None: ...
 
 class ExactTerm:
     def __init__(self, knots: _Array, knot_of: _Array, group: int, /) -> None: ...
 
 class Rows:
-    def __init__(self, design: Design, y: _Array, weights: _Array, offset: _Array, /) -> None: ...
+    def __init__(
+        self, design: Design, response: Response, weights: _Array, offset: _Array, /
+    ) -> None: ...
 
 class Derivatives:
     losses: _Array
@@ -75,23 +98,24 @@ class Evidence:
     misfit_gradient: _Array
     misfit_hessian: _Array
     penalty: _Array
-    pearson: _Array
+    gap: float
     log_determinant: float
     determinant_gradient: _Array
     determinant_hessian: _Array
-    freedom: _Array
+    edf: _Array
 
 class Surface:
-    def sweep(
+    def losses(
         self,
         lambdas: _Array,
         splits: ArrayLike,
         targets: ArrayLike,
-        coefficients: bool,
-        average: bool,
         threads: int,
         progress: Callable[[int], None] | None,
         /,
+    ) -> tuple[_Array, _Array]: ...
+    def coefficients(
+        self, lambdas: _Array, splits: ArrayLike, targets: ArrayLike, threads: int, /
     ) -> tuple[_Array, _Array]: ...
     def derivatives(
         self,
@@ -99,7 +123,7 @@ class Surface:
         splits: ArrayLike,
         weights: _Array,
         targets: ArrayLike,
-        second: bool,
+        order: int,
         threads: int,
         /,
     ) -> Derivatives: ...
@@ -107,9 +131,7 @@ class Surface:
         self, lambdas: _Array, split: int, targets: ArrayLike, order: int, threads: int, /
     ) -> Evidence: ...
     def entry(self, lambdas: _Array, split: int, targets: ArrayLike, threads: int, /) -> _Array: ...
-    def freedom(
-        self, lambdas: _Array, split: int, targets: ArrayLike, threads: int, /
-    ) -> _Array: ...
+    def edf(self, lambdas: _Array, split: int, targets: ArrayLike, threads: int, /) -> _Array: ...
     def covariance(
         self, lambdas: _Array, split: int, targets: ArrayLike, threads: int, /
     ) -> _Array: ...
@@ -117,28 +139,25 @@ class Surface:
 def column_statistics(x: _Array, weights: _Array, threads: int) -> tuple[_Array, _Array]: ...
 def dense_design(x: _Array, centre: _Array, factor: _Array, intercept: bool) -> Design: ...
 def sparse_design(rows: int, starts: _Array, indices: _Array, values: _Array, /) -> Design: ...
-def additive_design(x: _Array, terms: Sequence[Term], sources: ArrayLike) -> Design: ...
-def linear_term(centre: float, factor: float, /) -> Term: ...
-def category_term(levels: int, /) -> Term: ...
-def spline_term(knots: _Array, /) -> Term: ...
+def additive_design(x: _Array, terms: Sequence[Basis], sources: ArrayLike) -> Design: ...
+def linear_basis(centre: float, factor: float, /) -> Basis: ...
+def category_basis(levels: int, /) -> Basis: ...
+def spline_basis(knots: _Array, /) -> Basis: ...
 def evaluate_curves(
     knots: _Array, values: _Array, slopes: _Array, x: _Array, threads: int, /
 ) -> _Array: ...
-def descent_step(
-    gradient: _Array, hessian: _Array, radius: float, discount: float, /
-) -> _Array: ...
 def walk_order(lambdas: _Array, /) -> _Array: ...
 def gram_surface(
-    form: Form,
+    form: str,
     model: Model,
     rows: Rows | None,
-    splits: Sequence[Split],
+    splits: Sequence[BlockSplit],
     blocks: Sequence[Moments],
-    block_rows: Sequence[_Array],
+    block_rows: Sequence[RowSet],
     /,
 ) -> Surface: ...
 def row_surface(
-    form: Form,
+    form: str,
     model: Model,
     rows: Rows | None,
     splits: Sequence[Split],

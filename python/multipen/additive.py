@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from multipen._additive_model import Additive, TunedAdditive
-from multipen._estimator import Classifier, Given, Regressor
+from multipen._estimators.additive import Additive
+from multipen._estimators.given import Given
+from multipen._estimators.outcomes import Classifier, Regressor
+from multipen._estimators.tuned_additive import TunedAdditive
 
 
 @dataclass(eq=False, repr=False)

@@ -3,8 +3,10 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from multipen._estimator import Classifier, Given, Regressor
-from multipen._linear_model import Linear, TunedLinear
+from multipen._estimators.given import Given
+from multipen._estimators.linear import Linear
+from multipen._estimators.outcomes import Classifier, Regressor
+from multipen._estimators.tuned_linear import TunedLinear
 
 
 @dataclass(eq=False, repr=False)

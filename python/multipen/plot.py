@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from multipen._additive_model import Additive
-from multipen._checks import is_integer, require
-from multipen._estimator import Estimator, Path
-from multipen._native import Array
-from multipen._tuned import Tuned
-from multipen._tuning_cost import TuningCost
+from multipen._estimators.additive import Additive
+from multipen._estimators.base import Estimator
+from multipen._estimators.given import Path
+from multipen._estimators.tuned import Tuned
+from multipen._input.checks import is_integer, require
+from multipen._model.additive_design import additive_values
+from multipen._model.families import FAMILIES
+from multipen._reports.tuning_cost import TuningCost
+from multipen._runtime.native import Array
+from multipen._tuning.trials import candidates_of
 
 try:
     from matplotlib import pyplot
@@ -89,16 +93,15 @@ def validation(model: Any, groups: Any = None, *, target: int | None = None, ax:
     shown = firsts if groups is None else _positions("groups", groups, labels)
     usable = len(shown) in (1, 2) and len(set(ties[shown])) == len(shown)
     require(usable, "groups", groups, "one or two penalized groups that are not tied together")
-    losses = model.cv_results_["mean_loss"]
-    own = losses.ndim == 2
+    own = np.ndim(model.cv_loss_) == 1
     best = _of_target(model.lambdas_, True, target) if own else np.atleast_2d(model.lambdas_)[0]
-    losses = _of_target(losses, True, target, 1) if own else losses
+    tried, losses = candidates_of(model.cv_results_, target or 0)
     solved = np.isfinite(losses)
-    tried = model.cv_results_["lambdas"][solved][:, shown]
+    tried = tried[solved][:, shown]
     points, position = np.unique(tried, axis=0, return_inverse=True)
     least = np.full(len(points), np.inf)
     np.minimum.at(least, position.ravel(), losses[solved])
-    measure = "validation " + ("MSE" if model.family_ == "gaussian" else "deviance")
+    measure = "validation " + FAMILIES[model.family_].loss_name
 
     ax = _axes(ax)
     for which, j, values in zip("xy", shown, points.T, strict=False):
@@ -244,7 +247,7 @@ def terms(
     _require_fit(model, Additive, "an additive estimator")
     names = list(model.term_names_)
     shown = list(range(len(names))) if columns is None else _positions("columns", columns, names)
-    rows = None if X is None else model._columns(model._new_table(X))
+    rows = None if X is None else additive_values(model._new_table(X))
     # A copy that takes plain numbers, and so a category's codes.
     plain = copy(model)
     vars(plain).pop("feature_names_in_", None)

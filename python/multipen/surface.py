@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from multipen._checks import check_choice, check_point, check_points
-from multipen._estimator import Estimator
-from multipen._native import Array
-from multipen._tuning import warn_unsolved
+from multipen._backend.evaluator import GRADIENT
+from multipen._estimators.base import Estimator
+from multipen._estimators.warn import warn_about
+from multipen._input.checks import check_choice, check_point, check_points
+from multipen._runtime.native import Array
+from multipen._tuning.grid import unsolved
 
 
 class ValidationSurface:
@@ -62,12 +64,12 @@ class ValidationSurface:
         check_choice("progress", progress, ("auto", True, False))
         if n_jobs is not None:
             model = clone(model).set_params(n_jobs=n_jobs)
-        data, design = model._prepare(X, y, sample_weight, offset, cv)
-        self._engine = model._validated(data, design, cv, groups, random_state)
-        self._engine.prepare()
-        self._is_2d = data.is_2d
+        problem = model._problem(X, y, sample_weight, offset, groups, cv)
+        self._evaluator = model._validated(problem, cv, random_state)
+        self._evaluator.prepare()
+        self._is_2d = problem.data.is_2d
         self._progress = progress
-        self.feature_groups_ = list(design.labels)
+        self.feature_groups_ = list(problem.design.labels)
 
     def losses(self, lambdas: Any) -> Array:
         """The held-out MSE, or mean deviance, of each candidate in each fold.
@@ -83,11 +85,10 @@ class ValidationSurface:
             Infinite for a candidate that cannot be solved. With "loo" there is a column for each
             row with weight, scaled so that their mean is the weighted mean.
         """
-        engine = self._engine
+        evaluator = self._evaluator
         points = check_points(lambdas, self.feature_groups_)
-        losses = engine.losses(points, engine.targets, self._progress)
-        warn_unsolved(losses)
-        engine.warn_if_short()
+        losses, status = evaluator.losses(points, evaluator.targets, self._progress)
+        warn_about(status | unsolved(losses), evaluator.problem)
         return losses if self._is_2d else losses[..., 0]
 
     def loss_and_gradient(self, lambdas: Any) -> tuple[Any, Array]:
@@ -95,13 +96,11 @@ class ValidationSurface:
 
         For a 2-D y, both have a first axis of targets.
         """
-        engine = self._engine
+        evaluator = self._evaluator
         point = check_point(lambdas, self.feature_groups_)
-        losses, result = engine.derivatives(point[0], engine.targets, False)
-        if not engine.is_determined(point)[0]:
-            losses = np.full_like(losses, np.inf)
-        warn_unsolved(losses[None])
-        engine.warn_if_short()
+        found = evaluator.derivatives(point[0], evaluator.targets, GRADIENT)
+        losses = np.where(evaluator.is_determined(point)[0], found.losses, np.inf)
+        warn_about(found.status | unsolved(losses[None]), evaluator.problem)
         loss = losses.mean(axis=0)
-        gradient = np.where(np.isfinite(loss), result.gradient, np.nan).T
+        gradient = np.where(np.isfinite(loss)[:, None], found.gradient, np.nan)
         return (loss, gradient) if self._is_2d else (float(loss[0]), gradient[0])

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from multipen._checks import check_number, finite_array, require
-from multipen._native import Array
+from multipen._input.checks import check_number, finite_array, require
+from multipen._runtime.native import Array
 
 
 def positive(**values: Any) -> None:

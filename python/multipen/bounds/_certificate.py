@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaincinv, ndtri
 
-from multipen._checks import is_integer, require
+from multipen._input.checks import is_integer, require
 from multipen.bounds._arguments import at_least, check_confidence, check_noise, positive, shaped
 
 

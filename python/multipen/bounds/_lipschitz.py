@@ -12,53 +12,42 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from multipen import _chunked
-from multipen._additive_design import AdditiveDesign
-from multipen._additive_model import Additive
-from multipen._checks import finite_array, require
-from multipen._data import Data
-from multipen._design import Design, Penalty
-from multipen._estimator import Estimator
-from multipen._linear_design import LinearDesign
-from multipen._native import Array, core
-from multipen._table import NEW_LEVEL, Table, is_chunked, read_table, with_indicators
+from multipen._backend.problem import Problem
+from multipen._estimators.additive import Additive
+from multipen._estimators.base import Estimator
+from multipen._input import chunks
+from multipen._input.checks import finite_array, require
+from multipen._input.table import Table, is_chunked, read_table
+from multipen._model.additive_design import AdditiveDesign
+from multipen._model.design import Design
+from multipen._model.penalty import Settings
+from multipen._runtime.memory import require_memory
+from multipen._runtime.native import Array
 from multipen.bounds._arguments import positive
 
+# Below this share of the largest, a singular value is rounding error.
 _ROUNDING = 1e-13
 
 
 def require_gaussian(name: str, model: Any, *tables: Any) -> None:
     """Refuses a model that the bounds do not cover, and tables that do not give their rows."""
     require(isinstance(model, Estimator), name, type(model).__name__, "a multipen estimator")
-    if (family := getattr(model, "family", "binomial")) != "gaussian":
+    if not (family := model._family()).is_least_squares:
         raise ValueError(
-            f"the bounds cover Gaussian models, and this one is {family}; use tuning_cost"
+            f"the bounds cover Gaussian models, and this one is {family.name}; use tuning_cost"
         )
     if any(map(is_chunked, tables)):
-        raise _chunked.refuse("a bound")
-
-
-def _dense(values: Any) -> Array:
-    _chunked.require_memory(48.0 * values.shape[0] * values.shape[1], "the Lipschitz factor")
-    return np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
+        raise chunks.refuse("a bound")
 
 
 def _model_rows(design: Design, table: Table) -> Array:
-    """The model matrix without its intercept. A spline model's unseen level gives NaN."""
-    if isinstance(design, LinearDesign):
-        return np.asarray((_dense(with_indicators(table).values) - design.centre) * design.factor)
-    assert isinstance(design, AdditiveDesign)
-    blocks = []
-    for j, (term, x) in enumerate(zip(design.terms, _dense(table.values).T, strict=True)):
-        blocks.append(core.evaluate_curves(term.knots, *design.at_knots(j), x, 1))
-        if term.kind == "category":
-            blocks[-1][x == NEW_LEVEL] = np.nan
-    return np.hstack(blocks)
+    require_memory(48.0 * table.values.shape[0] * design.n_columns, "the Lipschitz factor")
+    return design.columns_at(table)
 
 
-def _factor_per_unit(x: Array, new: Array, free: Array, penalty: Penalty, least: float) -> Array:
+def _factor_per_unit(x: Array, new: Array, free: Array, settings: Settings, least: float) -> Array:
     """C_log / ‖y‖ at the centred rows `new`, where G = x'x."""
-    ridge = least * (1 - penalty.l1_ratio)
+    ridge = least * (1 - settings.l1_ratio)
     # H₀ is `ridge` across the directions of the penalized block that no training row spans.
     basis = np.linalg.svd(x[:, ~free], full_matrices=False)[2].T
     x, inside = (np.hstack([rows[:, free], rows[:, ~free] @ basis]) for rows in (x, new))
@@ -72,20 +61,21 @@ def _factor_per_unit(x: Array, new: Array, free: Array, penalty: Penalty, least:
     null = roots <= _ROUNDING * roots.max()
     lengths = np.linalg.norm(new, axis=1)
     reach = np.linalg.norm(along[:, ~null] / roots[~null], axis=1)
-    if penalty.is_quadratic:
+    if settings.is_quadratic:
         determined = np.linalg.norm(along[:, null], axis=1) <= 1e-8 * lengths
         return np.where(determined, reach / 2, np.inf)
     if null.any():
         return np.full(len(new), np.inf)
-    if penalty.max_coef < np.inf:
+    if settings.max_coef < np.inf:
         reach = lengths / roots.min()
     return np.asarray(reach * np.linalg.norm(x, 2) / roots.min())
 
 
 def factor_on(
-    model: Estimator, data: Data, design: Design, weights: Array, new: Table, lambda_min: float
+    model: Estimator, problem: Problem, weights: Array, new: Table, lambda_min: float
 ) -> Array:
-    """C_log by row of `new` and target, for the fit to `data` that has these weights."""
+    """C_log by row of `new` and target, for the fit that has these weights."""
+    data, design = problem.data, problem.design
     if isinstance(model, Additive) and design.exact_terms:
         counts = [count or data.n_rows for count in model._knot_counts(data.table)]
         design = AdditiveDesign(data, counts, model.linear)
@@ -98,11 +88,11 @@ def factor_on(
     if design.intercept:
         mean = shares @ x
         x, rows, y = x - mean, np.nan_to_num(rows - mean), y - shares @ y
-    free = design.groups[int(design.intercept) :][used] < 0
+    free = design.penalty.unpenalized[int(design.intercept) :][used]
     if free.all():
         return np.zeros((len(rows), data.n_targets))
     x = x[:, used] * np.sqrt(shares)[:, None]
-    factors = _factor_per_unit(x, rows[:, used], free, model._penalty(), lambda_min)
+    factors = _factor_per_unit(x, rows[:, used], free, problem.settings, lambda_min)
     sizes = np.sqrt(shares @ y**2)
     return np.asarray(np.where(sizes > 0, factors[:, None], 0) * sizes)
 
@@ -144,11 +134,12 @@ def lipschitz_factor(
     """
     require_gaussian("model", model, X_train, X_new)
     positive(lambda_min=lambda_min)
-    data, design = model._prepare(X_train, y_train, sample_weight, offset)
+    problem = model._problem(X_train, y_train, sample_weight, offset)
+    data = problem.data
     table, new = data.table, read_table(X_new, data.table.categories)
     require(new.n_columns == table.n_columns, "X_new's width", new.n_columns, str(table.n_columns))
     if table.names and new.names:
         require(new.names == table.names, "X_new's columns", new.names, "those of X_train")
     finite_array("X_new", new.values.data if sparse.issparse(new.values) else new.values)
-    factors = factor_on(model, data, design, data.weights, new, lambda_min)
+    factors = factor_on(model, problem, data.weights, new, lambda_min)
     return factors if data.is_2d else factors[:, 0]

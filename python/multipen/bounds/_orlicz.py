@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import logsumexp
 
-from multipen._checks import require
+from multipen._input.checks import require
 from multipen.bounds._arguments import shaped
 
 

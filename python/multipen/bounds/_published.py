@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from multipen._checks import require
-from multipen._linear_design import column_groups
-from multipen._native import Array
-from multipen._table import Table
+from multipen._input.checks import require
+from multipen._input.feature_groups import column_groups
+from multipen._input.table import Table
+from multipen._runtime.native import Array
 from multipen.bounds._arguments import at_least, positive, shaped
 
 

@@ -1,0 +1,36 @@
+// Cholesky factors of positive semi-definite matrices, and triangular solves.
+#pragma once
+
+#include "linalg/types.hpp"
+
+namespace multipen {
+
+// Overwrites the lower triangle with its factor. A column whose pivot is at most its `floor`
+// depends on the earlier ones: it gets that pivot, or is dropped from every solve if `drop`.
+// Returns the number of such columns.
+Index factor_in_place(Eigen::Ref<Matrix> m, const Vector& floor, bool drop);
+
+void solve_lower(const Eigen::Ref<const Matrix>& lower, Eigen::Ref<Matrix> b);
+void solve_lower_transposed(const Eigen::Ref<const Matrix>& lower, Eigen::Ref<Matrix> b);
+
+// Solves with a symmetric matrix; coefficients of dependent columns come out as zero.
+class Cholesky {
+ public:
+  // Fill the lower triangle of this matrix, then call factor().
+  Matrix& matrix() { return lower_; }
+  const Matrix& lower() const { return lower_; }
+  // Returns the number of dependent columns.
+  Index factor();
+  // Columns with nothing added are also dependent if their pivot is within `noise`.
+  Index factor(const Matrix& m, const Vector& added_diagonal, double noise = 0);
+  Matrix solve(Matrix b) const;
+  Matrix inverse() const;
+  double log_determinant() const;
+  // One for each column, or zero if it is dependent.
+  Vector independent() const;
+
+ private:
+  Matrix lower_;
+};
+
+}  // namespace multipen

@@ -1,0 +1,187 @@
+#include "linalg/product.hpp"
+
+#include "runtime/memory.hpp"
+#include "runtime/parallel.hpp"
+
+namespace multipen {
+namespace {
+
+namespace simd = Eigen::internal;
+
+template <typename T>
+constexpr Index kLanes = simd::packet_traits<T>::size;
+constexpr int kPackets = 3;
+template <typename T>
+constexpr Index kTileRows = kPackets * kLanes<T>;
+// A tile's sums fill three quarters of the vector registers.
+constexpr Index kTileCols = kLanes<double> >= 8 ? 8 : 4;
+// A packed block of the left factor, kBlockRows x kDepth, stays in the second-level cache.
+constexpr Index kDepth = 256;
+constexpr Index kBlockRows = 264;
+
+Index round_up(Index size, Index unit) { return (size + unit - 1) / unit * unit; }
+
+// c (rows x cols of one tile) += a b, for a packed panel a.
+template <typename T, int Packets>
+void add_tile(Index depth, const T* a, const T* b, Index b_down, Index b_across, T* c,
+              Index c_across, Index rows, Index cols) {
+  using Packet = typename simd::packet_traits<T>::type;
+  Packet sum[kTileCols][Packets];  // NOLINT(*-avoid-c-arrays): std::array drops vector attributes
+#pragma GCC unroll 8
+  for (auto& column : sum) {
+#pragma GCC unroll 3
+    for (int i = 0; i < Packets; ++i) column[i] = simd::pset1<Packet>(0);
+  }
+  for (Index k = 0; k < depth; ++k, a += kTileRows<T>, b += b_down) {
+#pragma GCC unroll 8
+    for (Index j = 0; j < kTileCols; ++j) {
+      const Packet factor = simd::pset1<Packet>(b[j * b_across]);
+#pragma GCC unroll 3
+      for (int i = 0; i < Packets; ++i) {
+        sum[j][i] = simd::pmadd(simd::pload<Packet>(a + (i * kLanes<T>)), factor, sum[j][i]);
+      }
+    }
+  }
+  Eigen::Matrix<T, Packets * kLanes<T>, kTileCols> tile;
+#pragma GCC unroll 8
+  for (Index j = 0; j < kTileCols; ++j) {
+#pragma GCC unroll 3
+    for (int i = 0; i < Packets; ++i) simd::pstoreu(&tile(i * kLanes<T>, j), sum[j][i]);
+  }
+  Eigen::Map<Eigen::MatrixX<T>, 0, Eigen::OuterStride<>> out(c, rows, cols, c_across);
+  if (rows == tile.rows() && cols == kTileCols) {
+    out.template topLeftCorner<Packets * kLanes<T>, kTileCols>() += tile;
+  } else {
+    out += tile.topLeftCorner(rows, cols);
+  }
+}
+
+// Copies `rows` rows of m from (row, col) into a panel `Height` tall, padded with zeros.
+template <Index Height>
+void pack(const View<double>& m, Index row, Index rows, Index col, Index depth, double* panel) {
+  const double* source = m.data() + (row * m.rowStride()) + (col * m.colStride());
+  Eigen::Map<Eigen::Matrix<double, Height, Eigen::Dynamic>> out(panel, Height, depth);
+  if (rows == Height && m.rowStride() == 1) {
+    for (Index k = 0; k < depth; ++k) {
+      out.col(k) = Eigen::Matrix<double, Height, 1>::Map(source + (k * m.colStride()));
+    }
+    return;
+  }
+  if (rows < Height) out.setZero();
+  for (Index k = 0; k < depth; ++k) {
+    for (Index i = 0; i < rows; ++i) out(i, k) = source[(i * m.rowStride()) + (k * m.colStride())];
+  }
+}
+
+void add_thin_product(Eigen::Ref<Matrix>& c, const View<double>& a, const View<double>& b) {
+  using Columns = Eigen::Map<const Matrix, 0, Eigen::OuterStride<>>;
+  for (Index j = 0; j < b.cols(); ++j) {
+    const Vector v = b.col(j);
+    if (a.rowStride() == 1) {
+      c.col(j).noalias() += Columns(a.data(), a.rows(), a.cols(), a.colStride()) * v;
+    } else {
+      c.col(j).noalias() += Columns(a.data(), a.cols(), a.rows(), a.rowStride()).transpose() * v;
+    }
+  }
+}
+
+}  // namespace
+
+void add_product(Eigen::Ref<Matrix> c, const View<double>& a, const View<double>& b, Part part) {
+  if (c.size() == 0 || a.cols() == 0) return;
+  if (b.cols() <= 2 && (a.rowStride() == 1 || a.colStride() == 1)) {
+    add_thin_product(c, a, b);
+    return;
+  }
+  constexpr Index kRows = kTileRows<double>;
+  const View<double> b_transposed = view(b.transpose());
+  const Index step = (a.cols() + (round_up(a.cols(), kDepth) / kDepth) - 1) /
+                     (round_up(a.cols(), kDepth) / kDepth);
+  thread_local Vector left(kBlockRows * kDepth);
+  thread_local Vector right(kTileCols * kDepth);
+  for (Index k = 0; k < a.cols(); k += step) {
+    const Index depth = std::min(step, a.cols() - k);
+    for (Index top = 0; top < c.rows(); top += kBlockRows) {
+      checkpoint();
+      const Index bottom = std::min(top + kBlockRows, c.rows());
+      for (Index i = top; i < bottom; i += kRows) {
+        pack<kRows>(a, i, std::min(kRows, bottom - i), k, depth, &left[(i - top) * depth]);
+      }
+      const Index last = part == Part::kLower ? std::min(bottom, c.cols()) : c.cols();
+      for (Index j = 0; j < last; j += kTileCols) {
+        const Index cols = std::min(kTileCols, c.cols() - j);
+        const bool in_place = cols == kTileCols && b.rowStride() == 1;
+        if (!in_place) pack<kTileCols>(b_transposed, j, cols, k, depth, right.data());
+        for (Index i = top; i < bottom; i += kRows) {
+          if (part == Part::kLower && i + kRows <= j) continue;
+          const Index rows = std::min(kRows, bottom - i);
+          const auto tile = rows <= kLanes<double>       ? add_tile<double, 1>
+                            : rows <= 2 * kLanes<double> ? add_tile<double, 2>
+                                                         : add_tile<double, kPackets>;
+          tile(depth, &left[(i - top) * depth],
+               in_place ? b.data() + k + (j * b.colStride()) : right.data(),
+               in_place ? 1 : kTileCols, in_place ? b.colStride() : 1, &c(i, j), c.outerStride(),
+               rows, cols);
+        }
+      }
+    }
+  }
+}
+
+Matrix product(const View<double>& a, const View<double>& b) {
+  Matrix c = large_zeros(a.rows(), b.cols());
+  add_product(c, a, b);
+  return c;
+}
+
+void mirror(Eigen::Ref<Matrix> m) {
+  constexpr Index kBlock = 16;
+  for (Index left = 0; left < m.cols(); left += kBlock) {
+    for (Index i = left; i < m.rows(); ++i) {
+      for (Index j = left; j < std::min(i, left + kBlock); ++j) m(j, i) = m(i, j);
+    }
+  }
+}
+
+double PackedFactor::roundings(Index depth) {
+  const Index steps = std::min(depth, kDepth) + (depth / kDepth) + 4;
+  return static_cast<double>(steps);
+}
+
+Index PackedFactor::panel_rows() { return kTileRows<float>; }
+
+PackedFactor::PackedFactor(Index rows, Index cols)
+    : rows_(rows),
+      cols_(cols),
+      panels_(large_matrix<float>(round_up(rows, kTileRows<float>) * cols, 1)) {}
+
+void PackedFactor::store(Index first, const View<double>& values, const double* scale) {
+  constexpr Index kRows = kTileRows<float>;
+  Eigen::Matrix<double, kRows, Eigen::Dynamic> panel(kRows, cols_);
+  for (Index i = 0; i < values.rows(); i += kRows) {
+    const Index rows = std::min(kRows, values.rows() - i);
+    pack<kRows>(values, i, rows, 0, cols_, panel.data());
+    panel.topRows(rows).array().colwise() *= Eigen::ArrayXd::Map(scale + i, rows);
+    panels_.col(0).segment((first + i) * cols_, panel.size()) =
+        Vector::Map(panel.data(), panel.size()).cast<float>();
+  }
+}
+
+Eigen::MatrixXf PackedFactor::times(const Eigen::MatrixXf& b) const {
+  constexpr Index kRows = kTileRows<float>;
+  Eigen::MatrixXf padded = Eigen::MatrixXf::Zero(cols_, round_up(b.cols(), kTileCols));
+  padded.leftCols(b.cols()) = b;
+  Eigen::MatrixXf c = Eigen::MatrixXf::Zero(rows_, b.cols());
+  for (Index i = 0; i < rows_; i += kRows) {
+    for (Index k = 0; k < cols_; k += kDepth) {
+      for (Index j = 0; j < b.cols(); j += kTileCols) {
+        add_tile<float, kPackets>(std::min(kDepth, cols_ - k), &panels_((i * cols_) + (k * kRows)),
+                                  &padded(k, j), 1, cols_, &c(i, j), rows_,
+                                  std::min(kRows, rows_ - i), std::min(kTileCols, b.cols() - j));
+      }
+    }
+  }
+  return c;
+}
+
+}  // namespace multipen

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdlib>
+
+#include "linalg/types.hpp"
+
+#ifdef __linux__
+#include <sys/mman.h>
+
+#include <cstdint>
+#endif
+
+namespace multipen {
+
+// glibc returns freed memory to the kernel at once until it has seen a large block freed, and the
+// solvers then fault the same pages in again at every step. This shows it one, untouched, as
+// freeing any large array would. It then keeps up to 60 MB for reuse.
+inline void warm_allocator() {
+  void* volatile block = std::malloc(30000000);
+  std::free(block);
+}
+
+// An uninitialised matrix. A large one asks for huge pages, as NumPy's arrays do: first touching
+// ordinary pages can cost as much as the arithmetic on them.
+template <typename T = double>
+Eigen::MatrixX<T> large_matrix(Index rows, Index cols) {
+  Eigen::MatrixX<T> m(rows, cols);
+#ifdef __linux__
+  const std::size_t bytes = sizeof(T) * m.size();
+  if (bytes >= 1000000) {
+    const std::size_t lead = reinterpret_cast<std::uintptr_t>(m.data()) % 4096;
+    madvise(reinterpret_cast<char*>(m.data()) - lead, bytes + lead, MADV_HUGEPAGE);
+  }
+#endif
+  return m;
+}
+
+template <typename T = double>
+Eigen::MatrixX<T> large_zeros(Index rows, Index cols) {
+  Eigen::MatrixX<T> m = large_matrix<T>(rows, cols);
+  m.setZero();
+  return m;
+}
+
+// Enlarges a square matrix, keeping its entries and padding with zeros.
+template <typename T>
+void enlarge(Eigen::MatrixX<T>& m, Index size) {
+  Eigen::MatrixX<T> larger = large_zeros<T>(size, size);
+  larger.topLeftCorner(m.rows(), m.cols()) = m;
+  m.swap(larger);
+}
+
+}  // namespace multipen

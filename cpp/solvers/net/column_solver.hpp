@@ -1,0 +1,41 @@
+// The elastic net on the columns themselves, where their Gram matrix would be larger than they are:
+// sparse data, or far more non-zero coefficients than rows.
+#pragma once
+
+#include "design/columns.hpp"
+#include "model/loss.hpp"
+#include "solvers/net/net_solver.hpp"
+
+namespace multipen {
+
+class ColumnSolver final : public NetSolver {
+ public:
+  // minimise() weighs the rows by the loss's curvature, and solve() uses its true Hessian.
+  void set_columns(std::vector<Column> columns, std::shared_ptr<const Expansion> expansion);
+  Matrix solve(const Indices& support, const Vector& l2, const Matrix& b) override;
+  bool is_direct() const override { return false; }
+
+ private:
+  void restart_sweeps() override { drift_.setZero(weights_.size()); }
+  void jump(const Vector& start) override;
+  double sweep(const LocalPenalty& penalty) override;
+  Vector estimate() const override;
+  void subtract_image(const Vector& move, Vector& c) const override;
+  Matrix entries(const Indices& cols) const override;
+  Vector image(const Indices& rows, const Indices& cols, const Vector& v) const override;
+  Iterate newton_direction(const Indices& support, const Vector& l2, const Vector& b,
+                           double accuracy) override;
+  double patience(Index /*support*/) const override { return 24; }
+  // Conjugate gradients on X'HX + diag(l2), where `weigh` applies H.
+  template <typename Weigh>
+  Iterate iterate(const Indices& support, const Vector& l2, const Vector& b, Weigh weigh,
+                  double accuracy, Index max_iterations) const;
+
+  std::vector<Column> columns_;
+  std::shared_ptr<const Expansion> expansion_;
+  Vector weights_;
+  // W X times the move from the anchor.
+  Vector drift_;
+};
+
+}  // namespace multipen

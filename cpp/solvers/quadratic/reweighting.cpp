@@ -1,0 +1,106 @@
+#include "solvers/quadratic/reweighting.hpp"
+
+#include "linalg/conjugate_gradient.hpp"
+
+namespace multipen {
+namespace {
+
+// The weights are renewed after a squared step above this share of the objective, or of the squared
+// step before it.
+constexpr double kRenewalShare = 0.03;
+// Steps that are this small and have stopped shrinking are rounding error.
+constexpr double kStalledStep = 1e-13;
+// Separated classes drive the objective to zero, so steps are measured against this share of the
+// null objective too.
+constexpr double kNullShare = 1e-3;
+// An inexact Newton step need not beat the error that its stale weights leave.
+constexpr double kStepAccuracy = 0.1;
+constexpr Index kMostCorrections = 500;
+
+}  // namespace
+
+Reweighting::Reweighting(Smoother& smoother, const Loss& loss, const Vector& offset)
+    : smoother_(smoother),
+      loss_(loss),
+      offset_(offset),
+      null_objective_(loss.deviance(offset) / 2),
+      objective_(null_objective_) {}
+
+bool Reweighting::renew() {
+  weights_ = expansion_->curvature;
+  smoother_.set_weights(weights_);
+  return smoother_.factor(lambdas_);
+}
+
+bool Reweighting::refactor_at(const Vector& eta) {
+  eta_ = eta;
+  expansion_ = loss_.expand(eta_);
+  return renew();
+}
+
+std::optional<NewtonStep> Reweighting::solve(const Vector& lambdas, double tol) {
+  lambdas_ = lambdas;
+  tol_ = tol;
+  last_step_ = kInfinity;
+  std::optional<NewtonStep> last;
+  // A state means something only at its own λ, so the start is one step from the old η.
+  if (expansion_ ? smoother_.factor(lambdas) : refactor_at(offset_)) {
+    last = minimise_by_newton(loss_, offset_, null_objective_, *this, full_step());
+  }
+  if (!last) expansion_.reset();
+  return last;
+}
+
+Estimate Reweighting::full_step() {
+  Vector state = smoother_.solve(weights_.cwiseProduct(eta_ - offset_) + expansion_->residual);
+  Vector eta = offset_ + smoother_.predict(state);
+  if (!expansion_->is_diagonal()) {
+    const Matrix further = correction(eta - eta_, kStepAccuracy);
+    state += further;
+    eta += smoother_.predict(further);
+  }
+  step_before_ = last_step_;
+  last_step_ = weights_.dot((eta - eta_).cwiseAbs2()) /
+               ((2 * (objective_ + (kNullShare * null_objective_))) + kTiny);
+  return {std::move(state), std::move(eta)};
+}
+
+std::optional<NewtonStep> Reweighting::step(const NewtonPoint& point) {
+  eta_ = point.fit.eta;
+  expansion_ = point.expansion;
+  objective_ = point.objective;
+  const bool slow = point.damped || last_step_ > kRenewalShare * step_before_;
+  if (slow && last_step_ < kStalledStep && point.round > 2) return NewtonStep{point.fit, 0, true};
+  if ((slow || last_step_ > kRenewalShare) && !renew()) return std::nullopt;
+  if (slow) last_step_ = kInfinity;
+  Estimate next = full_step();
+  const bool done = last_step_ <= tol_;
+  return NewtonStep{std::move(next), done ? 0 : last_step_, done};
+}
+
+// Conjugate gradients, preconditioned by the smoother. A right-hand side X'u is kept as u, and a
+// direction M^-1 X'u as its η, then u, then its state, so that no product with M is needed.
+Matrix Reweighting::correction(const Matrix& moves, double accuracy) {
+  const Index n = moves.rows();
+  const auto excess = [&](const Vector& v) -> Vector {
+    return weights_.cwiseProduct(v) - expansion_->hessian_times(v);
+  };
+  const auto apply = [&](const Vector& v) -> Vector { return v.segment(n, n) - excess(v.head(n)); };
+  const auto precondition = [&](const Vector& u) {
+    const Matrix state = smoother_.solve(u);
+    Vector stacked((2 * n) + state.rows());
+    stacked << smoother_.predict(state), u, state;
+    return stacked;
+  };
+  Matrix states;
+  for (Index k = 0; k < moves.cols(); ++k) {
+    const Vector stacked =
+        conjugate_gradient(excess(moves.col(k)), apply, precondition, accuracy, kMostCorrections)
+            .solution;
+    if (k == 0) states.resize(stacked.size() - (2 * n), moves.cols());
+    states.col(k) = stacked.tail(states.rows());
+  }
+  return states;
+}
+
+}  // namespace multipen

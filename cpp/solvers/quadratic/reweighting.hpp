@@ -1,0 +1,51 @@
+// Newton steps for any loss under a quadratic penalty: each is one weighted least-squares fit by
+// the smoother. Its weights W are the loss's curvature at some earlier η, and are renewed only when
+// progress slows, since a new factorisation costs many steps. The steps stop when the last one
+// moved η by a negligible amount.
+#pragma once
+
+#include "solvers/newton.hpp"
+#include "solvers/quadratic/smoother.hpp"
+
+namespace multipen {
+
+class Reweighting final : private Subproblem {
+ public:
+  // All three must outlive this.
+  Reweighting(Smoother& smoother, const Loss& loss, const Vector& offset);
+
+  // Starts from the last fit. `tol` bounds the last squared step, relative to the objective.
+  std::optional<NewtonStep> solve(const Vector& lambdas, double tol);
+  // Expands the loss at `eta`, and factors the smoother with that curvature.
+  bool refactor_at(const Vector& eta);
+  const Expansion& expansion() const { return *expansion_; }
+  // The smoother solves with W where the Hessian H belongs. Given X times such solutions, this
+  // returns the states to add to them: (X'HX + S)^-1 X'(W - H) moves.
+  Matrix correction(const Matrix& moves, double accuracy);
+
+ private:
+  double penalty(const Vector& state) const override { return smoother_.penalty(state)[0] / 2; }
+  std::optional<NewtonStep> step(const NewtonPoint& point) override;
+  bool renew();
+  // The full step from eta_. It also records the step's size.
+  Estimate full_step();
+
+  Smoother& smoother_;
+  const Loss& loss_;
+  const Vector& offset_;
+  double null_objective_;
+
+  Vector lambdas_;
+  double tol_ = 0;
+  // The last point that a step started from.
+  Vector eta_;
+  std::shared_ptr<const Expansion> expansion_;
+  double objective_;
+  Vector weights_;
+  // The squared sizes of the last two steps since the weights were renewed, relative to the
+  // objective.
+  double last_step_ = kInfinity;
+  double step_before_ = kInfinity;
+};
+
+}  // namespace multipen

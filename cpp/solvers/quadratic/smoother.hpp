@@ -1,0 +1,64 @@
+// Weighted least squares with quadratic penalties: minimises
+//
+//   sum_i w_i (z_i - η_i)² / 2 + θ'Sθ / 2,   η = Xθ,   S = sum_j λ_j S_j
+//
+// in one of several forms. A state is the form's own record of θ, a column per right-hand side.
+// It is linear in the right-hand side, and means something only at the λ that it was solved at.
+#pragma once
+
+#include "solvers/gram_splits.hpp"
+#include "solvers/sensitivity.hpp"
+
+namespace multipen {
+
+class Smoother {
+ public:
+  virtual ~Smoother() = default;
+
+  virtual void set_weights(const Vector& weights) = 0;
+  // Returns false if the fit is not determined to working precision.
+  virtual bool factor(const Vector& lambdas) = 0;
+  // H^-1 X'b, for b on all rows; the fit is at b = w z.
+  virtual Matrix solve(const Matrix& b) = 0;
+  // The relative error that the solves since factor() have left, if they stopped short.
+  virtual double gap() const { return 0; }
+
+  virtual Matrix predict(const Matrix& state) const = 0;
+  virtual Matrix coefficients(const Matrix& state) const = 0;
+  // θ'Sθ
+  virtual Vector penalty(const Matrix& state) const = 0;
+  // Its moves are those of η.
+  virtual Sensitivity sensitivity(const Matrix& state, const Matrix& adjoint, Order order) = 0;
+  // z - η on the weighted rows, without cancellation where the form can avoid it.
+  virtual Matrix residuals(const Matrix& state, const Matrix& z) const {
+    return z - predict(state);
+  }
+
+  // One minus each row's leverage.
+  virtual Vector leverage_complements() = 0;
+  // The slopes of u'leverage_complements().
+  virtual Slopes complement_slopes(const Vector& u, Order order) = 0;
+  // Fills the determinant and, with derivatives, its slopes at fixed weights and the degrees of
+  // freedom.
+  virtual void add_determinant(Evidence& evidence, Order order) = 0;
+  virtual Matrix covariance() { throw std::logic_error("this form has no covariance"); }
+};
+
+using MakeSmoother = std::function<std::unique_ptr<Smoother>()>;
+
+// The primal form: a p x p factorisation.
+MakeSmoother primal_smoother(std::shared_ptr<const Model> model,
+                             std::shared_ptr<const Design> design);
+
+// Whether split 0 stands for leaving out each of its validation rows in turn, for least squares.
+enum class FirstSplit : char { kPlain, kLeaveOneOut };
+
+// Folds of any loss.
+Problem smoother_problem(std::shared_ptr<const Model> model, std::shared_ptr<const Rows> rows,
+                         std::vector<Split> splits, MakeSmoother smoother, FirstSplit first);
+
+// Least-squares folds in primal form, on their Gram matrices.
+Problem gram_ridge_problem(std::shared_ptr<const Model> model,
+                           std::shared_ptr<const GramSplits> splits);
+
+}  // namespace multipen

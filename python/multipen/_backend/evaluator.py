@@ -1,0 +1,320 @@
+"""Losses, derivatives, evidence and fits of one problem, at any penalties."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from multipen._backend import ray
+from multipen._backend.folds import Folds
+from multipen._backend.forms import MOST_KERNEL_SPLINE_ROWS, Form, choose_form, has_leverages
+from multipen._backend.problem import Problem
+from multipen._backend.status import Status
+from multipen._input import chunks
+from multipen._input.splits import no_splits
+from multipen._input.table import is_chunked
+from multipen._runtime import cluster
+from multipen._runtime.memory import require_memory
+from multipen._runtime.native import Array, core
+from multipen._runtime.progress import Progress
+from multipen._runtime.threads import thread_count
+
+VALUE, GRADIENT, HESSIAN = range(3)
+
+# A remote task solves a stretch of the walk about this long, or longer if there are many.
+_STRETCH = 320
+_MOST_STRETCHES_A_WORKER = 16
+_FEWEST_REMOTE_POINTS = 32
+# Predictions are made for this many numbers at a time, which is 64 MB.
+_BATCH_ENTRIES = 2**23
+# The least penalty of an exact spline in each form. The kernel loses its digits below the first,
+# and backfitting slows down below the second, which is about 300 degrees of freedom.
+_LEAST_KERNEL_SPLINE_PENALTY = 1e-14
+_LEAST_BACKFIT_PENALTY = (300 * np.pi) ** -4.0
+
+
+class Losses(NamedTuple):
+    """By candidate, fold and target; infinite where there is no unique fit."""
+
+    values: Array
+    status: Status
+
+
+class Derivatives(NamedTuple):
+    """The losses by fold and target, and the slopes of their mean in log λ, by target."""
+
+    losses: Array
+    gradient: Array
+    hessian: Array | None
+    # With an L1 part: the penalty below which a group that is all zero would not be.
+    entry: Array | None
+    status: Status
+
+
+class Evidence(NamedTuple):
+    """The two parts of the marginal likelihood, with the derivatives that were asked for."""
+
+    # By target: the mean deviance plus twice the penalty, and that second part alone.
+    misfit: Array
+    penalty: Array
+    misfit_gradient: Array | None
+    misfit_hessian: Array | None
+    # log|H| - log|S|
+    determinant: float
+    determinant_gradient: Array | None
+    determinant_hessian: Array | None
+    edf: Array
+    status: Status
+
+
+class Fits(NamedTuple):
+    """The design's coefficients by candidate and target, and each candidate's gap."""
+
+    theta: Array
+    gaps: Array
+
+    @property
+    def status(self) -> Status:
+        return Status(float(self.gaps.max()))
+
+
+def _given(values: Array) -> Array | None:
+    return values if values.size else None
+
+
+def _hessians(side_by_side: Array) -> Array | None:
+    size = len(side_by_side)
+    return side_by_side.T.reshape(-1, size, size) if side_by_side.size else None
+
+
+class Evaluator:
+    """A worker's copy has no `problem`, and only gives losses, derivatives and evidence."""
+
+    def __init__(self, problem: Problem) -> None:
+        data, design, splits = problem.data, problem.design, problem.splits
+        self.problem, self.family, self.labels = problem, problem.family, design.labels
+        self.form = choose_form(problem)
+        self.has_evidence = has_leverages(design, self.form)
+        # Whether targets at equal penalties share their work, and whether losses are free of kinks.
+        self.shares_solves = problem.settings.is_quadratic
+        self.is_smooth = problem.settings.l1_ratio == 0
+        self.targets = np.arange(data.n_targets)
+        self.n_losses, self.variances = splits.n_losses, problem.baseline.variances
+        # The rows that the held-out loss and the restricted likelihood each rest on.
+        self.n_validated = data.sample_size(splits.validated(data.n_rows))
+        fixed = (design.n_unpenalized + len(design.exact_terms)) * self.family.is_least_squares
+        self.n_residual = max(data.sample_size() - fixed, 1)
+        self._n_jobs, self._n_train = problem.n_jobs, problem.n_train
+        self._sizes, self._negligible = design.sizes, design.negligible
+        self._n_unpenalized = design.n_unpenalized
+        self.threads = thread_count(problem.n_jobs, data.n_rows * max(design.n_columns, 8))
+
+        closed_form = splits.leave_one_out and self.family.is_least_squares and self.has_evidence
+        if splits.leave_one_out and not closed_form and self.form == Form.BACKFIT:
+            raise ValueError(
+                f'with n_knots="all" and several terms, cv="loo" is limited to '
+                f"{MOST_KERNEL_SPLINE_ROWS} rows; give a number of folds"
+            )
+        self._takes_rays = closed_form
+        self._importance = np.ones(1) if closed_form else splits.importance(data.weights)
+        splits = splits if closed_form else splits.one_by_one()
+        self.folds = np.arange(splits.whole)
+        self._folds = self._whole = Folds(problem, splits, self.form, self.threads)
+        if self.form == Form.PRIMAL and self.family.is_least_squares:
+            self._whole = self._unsplit()
+
+    def _unsplit(self) -> Folds:
+        """The sums of products of all rows, which need no further pass over them."""
+        problem = self.problem
+        return Folds(problem, no_splits(problem.data.n_rows), Form.GRAM_RIDGE, self.threads)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "problem": None, "_takes_rays": False, "_whole_moments": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.threads = self._folds.threads = self._whole.threads = thread_count(self._n_jobs or 1)
+
+    def with_changes(self, **changes: Any) -> "Evaluator":
+        """The evaluator of a problem that differs in the given fields."""
+        return Evaluator(replace(self.problem, **changes))
+
+    def log_likelihood_scale(self, losses: Array) -> tuple[Array, Array, Array]:
+        return self.family.log_likelihood_scale(losses)
+
+    def prepare(self) -> None:
+        """Does now the work that all candidates share."""
+        _ = self._folds.surface
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether its results are exact to rounding, and not only to a tolerance."""
+        return self.form.is_direct
+
+    @property
+    def least_exact_spline_penalty(self) -> float:
+        if self.form == Form.KERNEL:
+            return _LEAST_KERNEL_SPLINE_PENALTY
+        return 0.0 if self.has_evidence else _LEAST_BACKFIT_PENALTY
+
+    @cached_property
+    def _whole_moments(self) -> list[core.Moments]:
+        at_hand = self.form.uses_grams or self._whole is not self._folds
+        return (self._whole if at_hand else self._unsplit()).whole_moments()
+
+    def gram(self) -> Array:
+        """The mean products of the design's columns over all rows."""
+        parts = self._whole_moments
+        return np.asarray(sum(part.xx for part in parts) / sum(part.weight for part in parts))
+
+    def means(self) -> Array:
+        """The means of the columns of a design that has an intercept, over all rows."""
+        sums = np.sum([part.xx[0] for part in self._whole_moments], axis=0)
+        return np.asarray(sums / sums[0])
+
+    def is_determined(self, lambdas: Array) -> Array:
+        """Whether the training rows outnumber the coefficients that are left all but free."""
+        loose = (lambdas <= self._negligible) @ self._sizes + self._n_unpenalized
+        return np.asarray(loose <= self._n_train)
+
+    def require_room(self, n_points: int, n_targets: int) -> None:
+        size = 16.0 * n_points * (self.n_losses * n_targets + 2 * len(self.labels))
+        require_memory(size, f"the losses of {n_points:,} candidates")
+
+    def _scored(self, losses: Array) -> Array:
+        losses = losses * self._importance[:, None]
+        losses[np.isnan(losses)] = np.inf
+        return losses
+
+    def _local_losses(self, task: tuple[Array, Array], progress: Any = None) -> Losses:
+        lambdas, targets = task
+        values, gaps = self._folds.surface.losses(
+            lambdas.T, self.folds, targets, self.threads, progress
+        )
+        by_target = values.T.reshape(len(lambdas), len(self.folds), len(targets), -1)
+        by_fold = by_target.swapaxes(2, 3).reshape(len(lambdas), -1, len(targets))
+        return Losses(self._scored(by_fold), Status(float(gaps.max())))
+
+    def losses(self, lambdas: Array, targets: Array, progress: bool | str = False) -> Losses:
+        """The held-out losses. Many candidates go to the user's workers, if there are any."""
+        self.require_room(len(lambdas), len(targets))
+        if self._takes_rays and ray.is_worthwhile(self.problem, lambdas):
+            losses = ray.ray_losses(self.problem, targets, lambdas)
+        else:
+            losses = np.full((len(lambdas), self.n_losses, len(targets)), np.nan)
+        losses[~self.is_determined(lambdas)] = np.inf
+        points = np.flatnonzero(np.isnan(losses[:, 0, 0]))
+        per_point = len(self.folds) * len(targets)
+        workers = cluster.worker_count() if len(points) >= _FEWEST_REMOTE_POINTS else 0
+        status = Status()
+        with Progress(progress, "fits", len(points) * per_point) as bar:
+            if workers:
+                order = points[core.walk_order(lambdas[points].T)]
+                each = np.clip(len(order) // _STRETCH // workers, 1, _MOST_STRETCHES_A_WORKER)
+                stretches = np.array_split(order, min(each * workers, len(order)))
+                tasks = [(lambdas[stretch], targets) for stretch in stretches]
+                for i, part in cluster.distribute(Evaluator._local_losses, self, tasks):
+                    losses[stretches[i]] = part.values
+                    status |= part.status
+                    bar.advance(len(part.values) * per_point)
+            elif len(points):
+                losses[points], status = self._local_losses((lambdas[points], targets), bar.reach)
+        return Losses(losses, status)
+
+    def derivatives(self, lambdas: Array, targets: Array, order: int) -> Derivatives:
+        found = self._folds.surface.derivatives(
+            lambdas, self.folds, self._importance, targets, order, self.threads
+        )
+        entry = None if self.is_smooth else found.entry
+        slopes = found.gradient.T, _hessians(found.hessian)
+        return Derivatives(self._scored(found.losses), *slopes, entry, Status(found.gap))
+
+    def evidence(self, lambdas: Array, targets: Array, order: int) -> Evidence:
+        """For the fit to all rows. The misfit is NaN where there is none."""
+        whole = self._whole
+        found = whole.surface.evidence(lambdas, whole.whole, targets, order, self.threads)
+        misfit = found.misfit
+        return Evidence(
+            misfit if misfit.size else np.full(len(targets), np.nan),
+            found.penalty,
+            _given(found.misfit_gradient.T),
+            _hessians(found.misfit_hessian),
+            found.log_determinant,
+            _given(found.determinant_gradient.ravel()),
+            _given(found.determinant_hessian),
+            found.edf,
+            Status(found.gap),
+        )
+
+    def entry_levels(self) -> Array:
+        """For each target, the least common penalty that keeps every coefficient at zero.
+
+        With one split it is that of the training rows, so that no range sees the validation rows.
+        """
+        split = 0 if self.n_losses == 1 else self._folds.whole
+        top = np.full(len(self.labels), np.inf)
+        levels = [self._folds.surface.entry(top, split, [t], self.threads) for t in self.targets]
+        return np.asarray(np.max(levels, axis=1))
+
+    def fits(self, lambdas: Array, targets: Array, splits: Array | None = None) -> Fits:
+        """The fits to all rows, or the mean of the fits to the given splits."""
+        folds = self._whole if splits is None else self._folds
+        chosen = [folds.whole] if splits is None else splits
+        values, gaps = folds.surface.coefficients(lambdas.T, chosen, targets, self.threads)
+        if values.size == 0 or not np.isfinite(values).all():
+            raise ValueError(
+                "lambdas are too small, or too far apart, to determine a fit to working "
+                "precision; raise the smallest"
+            )
+        theta = values.T.reshape(len(lambdas), len(targets), -1)
+        theta[..., 0] += self.problem.baseline.intercepts[targets]
+        return Fits(theta, gaps)
+
+    def predictions(
+        self, lambdas: Array, targets: Array, rows: Any, splits: Array | None = None
+    ) -> Array:
+        """The linear predictor of `fits`, by candidate, row and target."""
+        design, data = self.problem.design, self.problem.data
+        size = max(1, _BATCH_ENTRIES // len(targets) // (data.n_rows + 2 * int(self._sizes.sum())))
+        parts = []
+        for first in range(0, len(lambdas), size):
+            theta = self.fits(lambdas[first : first + size], targets, splits).theta
+            values = design.times(theta.reshape(-1, theta.shape[-1]).T, self.threads)[rows]
+            parts.append(values.reshape(len(values), -1, len(targets)).swapaxes(0, 1))
+        eta = np.concatenate(parts)
+        if data.offset is not None:
+            eta += np.broadcast_to(data.offset, (data.n_rows, data.n_targets))[rows][:, targets]
+        return eta
+
+    def standard_error(self, lambdas: Array, targets: Array) -> float:
+        """That of the targets' mean held-out loss: between folds, or between one split's rows."""
+        if self.n_losses > 1:
+            losses = self.losses(lambdas[None], targets).values[0].mean(axis=1)
+            return float(losses.std(ddof=1) / np.sqrt(len(losses)))
+        data = self.problem.data
+        if is_chunked(data.table.values):
+            raise chunks.refuse('rule="1se" with a single split')
+        rows = self.problem.splits.pairs()[0][1]
+        eta = self.predictions(lambdas[None], targets, rows, self.folds)[0]
+        losses = self.family.deviances(data.y[rows][:, targets], eta).mean(axis=1)
+        deviations = losses - np.average(losses, weights=data.weights[rows])
+        variance = np.average(deviations**2, weights=data.weights[rows])
+        return float(np.sqrt(variance / max(data.sample_size(rows) - 1, 1)))
+
+    def pearson(self, lambdas: Array, targets: Array, evidence: Evidence) -> Array:
+        """Each target's mean squared Pearson residual, in the fit that gave `evidence`."""
+        if self.family.is_least_squares:
+            return np.asarray(np.maximum(evidence.misfit - evidence.penalty, 0))
+        data = self.problem.data
+        eta = self.predictions(lambdas[None], targets, slice(None))[0, :, 0]
+        residual, curvature = self.family.native(data.y).expand(0, eta, data.weights)
+        return np.array([np.sum(residual[curvature > 0] ** 2 / curvature[curvature > 0])])
+
+    def edf(self, lambdas: Array, targets: Array) -> Array:
+        """Each parameter's effective degrees of freedom, which the given targets must share."""
+        return self._whole.surface.edf(lambdas, self._whole.whole, targets, self.threads)
+
+    def inverse_hessian(self, lambdas: Array, targets: Array) -> Array:
+        """That of the objective on all rows, which the given targets must share."""
+        return self._whole.surface.covariance(lambdas, self._whole.whole, targets, self.threads)

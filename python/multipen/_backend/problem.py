@@ -1,0 +1,86 @@
+"""A plain description of what to solve, and the fit that the solvers start from."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from multipen._input.data import Data
+from multipen._input.splits import Splits
+from multipen._model.design import Design
+from multipen._model.families import Family
+from multipen._model.penalty import Settings
+from multipen._runtime.native import Array, core
+
+
+class Baseline(NamedTuple):
+    """The response and offset with the intercept-only fit taken out, so solvers start from zero."""
+
+    y: Array
+    offset: Array
+    intercepts: Array
+    # Each target's mean square about its mean.
+    variances: Array
+
+
+@dataclass(frozen=True)
+class Problem:
+    data: Data
+    family: Family
+    design: Design
+    settings: Settings
+    splits: Splits
+    n_jobs: int | None = None
+    # Whether only one point will be solved, so that nothing is worth preparing.
+    one_fit: bool = False
+
+    def split(self, splits: Splits) -> "Problem":
+        """The same problem on these splits. It refuses training sets that have no fit."""
+        self.family.require_fits(self.data, splits)
+        problem = replace(self, splits=splits)
+        if (free := self.design.n_unpenalized) > problem.n_train:
+            raise ValueError(
+                f"no candidate can be solved: {problem.n_train} training rows are too few for "
+                f"{free} unpenalized coefficients, counting the intercept and each spline's slope"
+            )
+        return problem
+
+    @cached_property
+    def n_train(self) -> int:
+        """The fewest rows with weight in any training set."""
+        splits, counted = self.splits, self.data.weights > 0
+        sizes = np.array([np.count_nonzero(counted[rows]) for rows in splits.blocks])
+        return min(int(sizes[blocks].sum()) for blocks in splits.train) - splits.leave_one_out
+
+    @property
+    def is_wide(self) -> bool:
+        return self.design.n_columns > self.n_train
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        data = self.data
+        y, offset = data.y, np.zeros(data.n_rows)
+        if data.offset is not None and self.family.is_least_squares:
+            y = y - data.offset
+        elif data.offset is not None:
+            offset = data.offset[:, 0]
+        means, variances = core.column_statistics(y, data.weights, 1)
+        if not np.isfinite(variances).all():
+            raise ValueError("y is too large to square; rescale it")
+        if self.family.is_least_squares:
+            intercepts = means * self.design.intercept
+            return Baseline(y - intercepts, offset, intercepts, variances)
+        shares = data.weights / data.weights.sum()
+        intercepts = self.family.link.null_intercept(means, offset, shares) * self.design.intercept
+        return Baseline(y, offset + intercepts, intercepts, variances)
+
+    @cached_property
+    def curvature(self) -> float:
+        """The loss's mean curvature at the best constant, which sets the scale of the penalties."""
+        if self.family.is_least_squares:
+            return 1.0
+        data = self.data
+        mean = core.column_statistics(data.y, data.weights, 1)[0]
+        eta = self.family.link.null_intercept(mean, np.zeros(1), np.ones(1))
+        return float(self.family.native(mean[None]).expand(0, eta, np.ones(1))[1][0])

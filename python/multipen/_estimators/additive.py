@@ -1,0 +1,204 @@
+"""What the additive estimators share."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from multipen._backend.evaluator import GRADIENT, Evaluator
+from multipen._estimators.bands import Band, half_widths
+from multipen._estimators.base import Estimator
+from multipen._estimators.summary import Summary, additive_summary
+from multipen._input.checks import check_count, require
+from multipen._input.data import Data
+from multipen._input.feature_groups import UNPENALIZED
+from multipen._input.splits import no_splits
+from multipen._input.table import Table
+from multipen._model.additive_design import AdditiveDesign, additive_values
+from multipen._model.families import FAMILIES
+from multipen._model.penalty import Settings
+from multipen._model.ranges import Span, additive_span
+from multipen._model.terms import KINDS, Term
+from multipen._runtime.native import Array
+from multipen._runtime.threads import thread_count
+
+DEFAULT_KNOTS = 20
+# Exact splines take their range and their bands from a reduced basis: each has between the first
+# two numbers of knots, and about the third in all.
+_STAND_IN_KNOTS = (10, 50)
+_STAND_IN_COLUMNS = 1000
+# Such a basis gives the bands of a curve with up to this share of its degrees of freedom.
+_STAND_IN_REACH = 0.6
+_stand_ins: WeakKeyDictionary[Evaluator, Evaluator] = WeakKeyDictionary()
+
+
+def additive_design(evaluator: Evaluator) -> AdditiveDesign:
+    design = evaluator.problem.design
+    assert isinstance(design, AdditiveDesign)
+    return design
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Additive(Estimator):
+    n_knots: Any = DEFAULT_KNOTS
+    linear: Any = None
+
+    def _settings(self) -> Settings:
+        return Settings(tol=1e-8, max_iter=5000)
+
+    def _knot_counts(self, table: Table) -> list[int | None]:
+        counts = self.n_knots
+        if isinstance(counts, Mapping):
+            by_column = dict(zip(table.positions("n_knots", counts), counts.values(), strict=True))
+            counts = [by_column.get(j, DEFAULT_KNOTS) for j in range(table.n_columns)]
+        elif isinstance(counts, str) or not hasattr(counts, "__len__"):
+            counts = [counts] * table.n_columns
+        require(
+            len(counts) == table.n_columns, "n_knots", self.n_knots, "one value, or one per column"
+        )
+        return [None if count == "all" else check_count("n_knots", count, 3) for count in counts]
+
+    def _design(self, data: Data) -> AdditiveDesign:
+        return AdditiveDesign(data, self._knot_counts(data.table), self.linear)
+
+    def _reduced(self, evaluator: Evaluator) -> Evaluator:
+        """The evaluator itself, or one in which reduced bases stand in for its exact splines."""
+        data, n_exact = evaluator.problem.data, len(evaluator.problem.design.exact_terms)
+        if not n_exact:
+            return evaluator
+        if evaluator not in _stand_ins:
+            size = int(np.clip(_STAND_IN_COLUMNS // n_exact, *_STAND_IN_KNOTS))
+            counts = [count or size for count in self._knot_counts(data.table)]
+            design = AdditiveDesign(data, counts, self.linear)
+            _stand_ins[evaluator] = evaluator.with_changes(
+                design=design, splits=no_splits(data.n_rows)
+            )
+        return _stand_ins[evaluator]
+
+    def _span(self, evaluator: Evaluator) -> Span:
+        problem, reduced = evaluator.problem, self._reduced(evaluator)
+        return additive_span(
+            problem.design,
+            additive_design(reduced),
+            reduced.gram(),
+            problem.curvature,
+            evaluator.least_exact_spline_penalty,
+        )
+
+    def _coefficients(self, evaluator: Evaluator, theta: Array) -> dict[str, Array]:
+        weights = evaluator.problem.data.weights
+        curves = additive_design(evaluator).curves(theta, evaluator.means(), weights)
+        return dict(zip(("coef_", "slopes_", "intercept_"), curves, strict=True))
+
+    def _layout(self, evaluator: Evaluator) -> dict[str, Any]:
+        design, reduced = additive_design(evaluator), self._reduced(evaluator)
+        stand_in, means = additive_design(reduced), reduced.means()
+        bases = []
+        for j, columns in enumerate(stand_in.columns):
+            values, slopes = stand_in.at_knots(j)
+            bases.append((stand_in.terms[j].knots, values - means[columns], slopes.copy()))
+        terms, groups = design.terms, design.term_parameters
+        return {
+            "knots_": [term.knots for term in terms],
+            "term_names_": evaluator.problem.data.table.labels,
+            "term_kinds_": [term.kind for term in terms],
+            "term_groups_": groups,
+            "n_distinct_": np.array([term.n_distinct for term in terms]),
+            "coef_groups_": np.repeat(groups, [len(term.knots) for term in terms]),
+            "band_bases_": bases,
+        }
+
+    def _by_target(self, evaluator: Evaluator, lambdas: Array, targets: Array) -> dict[str, Array]:
+        design, reduced = additive_design(evaluator), self._reduced(evaluator)
+        source = evaluator if evaluator.has_evidence else reduced
+        evidence = source.evidence(lambdas, targets, GRADIENT)
+        edf = np.array(
+            [
+                term.unpenalized_edf if k == UNPENALIZED else term.n_free + max(evidence.edf[k], 0)
+                for term, k in zip(design.terms, design.term_parameters, strict=True)
+            ],
+            dtype=float,
+        )
+        size = evaluator.problem.data.sample_size()
+        pearson = source.pearson(lambdas, targets, evidence)
+        dispersion = pearson * size / max(size - 1 - edf.sum(), 1e-3)
+        dispersion = np.clip(dispersion, *evaluator.family.dispersion_range)
+        # The posterior covariance, for centred terms and the intercept that goes with them.
+        covariance, means = reduced.inverse_hessian(lambdas, targets) / size, reduced.means()
+        covariance[0] = means @ covariance
+        covariance[:, 0] = covariance @ means
+        return {
+            "edf_": np.tile(edf, (len(targets), 1)),
+            "dispersion_": dispersion,
+            "covariance_": dispersion[:, None, None] * covariance,
+        }
+
+    def _fitted_terms(self) -> list[Term]:
+        state = zip(self.term_kinds_, self.knots_, self.n_distinct_, strict=True)
+        return [KINDS[kind](j, knots, size) for j, (kind, knots, size) in enumerate(state)]
+
+    def _terms(self, x: Array) -> Iterator[Array]:
+        """Each term at the rows of x, with a column per target."""
+        values, slopes = np.atleast_2d(self.coef_).T, np.atleast_2d(self.slopes_).T
+        threads = thread_count(self.n_jobs, len(x) / 4)
+        end = 0
+        for term in self._fitted_terms():
+            start, end = end, end + len(term.knots)
+            yield term.evaluate(x, values[start:end], slopes[start:end], threads)
+
+    def _linear_predictor(self, table: Table) -> Array:
+        eta = np.zeros((table.values.shape[0], 1)) + self.intercept_
+        for term in self._terms(additive_values(table)):
+            eta += term
+        return np.asarray(eta)
+
+    def predict_terms(self, X: Any) -> Array:
+        """Each term's value, of shape (n, terms), or (n, terms, targets) for a 2-D y.
+
+        With `intercept_` and any offset, the terms sum to the linear predictor. Each has mean zero
+        over the training rows.
+        """
+        terms = np.stack(list(self._terms(additive_values(self._new_table(X)))), axis=1)
+        return terms if self.coef_.ndim == 2 else terms[..., 0]
+
+    def _half_widths(self, X: Any, sets: list[list[int]], confidence: float) -> Array:
+        """By row, set of terms and target: the half width for those terms plus the intercept."""
+        x = additive_values(self._new_table(X))
+        bases = []
+        for j, term in enumerate(self._fitted_terms()):
+            knots, values, slopes = self.band_bases_[j]
+            edf, reach = self.edf_[..., j].max(), _STAND_IN_REACH * len(knots)
+            if len(knots) < len(term.knots) and edf > reach:
+                raise ValueError(
+                    f'with n_knots="all", bands are limited to {reach:.0f} degrees of freedom a '
+                    f"term, and {self.term_names_[j]!r} has {edf:.0f}; set n_knots higher than that"
+                )
+            bases.append((replace(term, knots=knots), values, slopes))
+        widths = half_widths(x, bases, self.covariance_, sets, confidence)
+        return np.asarray(widths if self.coef_.ndim == 2 else widths[..., 0])
+
+    def term_bands(self, X: Any, confidence: float = 0.95) -> Band:
+        """Pointwise confidence bands for `predict_terms`.
+
+        They are posterior intervals at the chosen penalties, and include the uncertainty in the
+        intercept. Their coverage holds on average along a curve, not at every point.
+        """
+        terms = self.predict_terms(X)
+        widths = self._half_widths(X, [[j] for j in range(terms.shape[1])], confidence)
+        return Band(terms, terms - widths, terms + widths)
+
+    def mean_band(self, X: Any, confidence: float = 0.95, offset: Any = None) -> Band:
+        """A pointwise confidence band for the mean, or for the probability of `classes_[1]`."""
+        eta = self._eta(X, offset)
+        widths = self._half_widths(X, [list(range(self.n_features_in_))], confidence)[:, 0]
+        return Band(*map(FAMILIES[self.family_].link.mean, (eta, eta - widths, eta + widths)))
+
+    def summary(self, target: int | None = None) -> Summary:
+        """For each term: its kind, knots, penalty and degrees of freedom.
+
+        A remark says when a term is in effect linear, or has used up its knots. With a 2-D y, the
+        table covers every target, or only the given one.
+        """
+        return additive_summary(self, target)

@@ -1,0 +1,48 @@
+"""Pointwise bands around an additive model's terms, from the covariance of its coefficients."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from multipen._input.checks import check_number, require
+from multipen._model.terms import Term
+from multipen._runtime.native import Array
+
+# The rows whose model matrix is held at a time.
+_ROWS = 4096
+
+# A term, with the values and slopes of its centred columns at its knots.
+BandBasis = tuple[Term, Array, Array]
+
+
+@dataclass(frozen=True)
+class Band:
+    """Pointwise limits around an estimate. It unpacks as (lower, upper)."""
+
+    estimate: Array
+    lower: Array
+    upper: Array
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.lower, self.upper))
+
+
+def half_widths(
+    x: Array, bases: list[BandBasis], covariances: Array, sets: list[list[int]], confidence: float
+) -> Array:
+    """By row, set of terms and target: the half width for those terms plus the intercept."""
+    require(check_number("confidence", confidence) < 1, "confidence", confidence, "below 1")
+    ends = np.cumsum([1] + [values.shape[1] for _, values, _ in bases])
+    covariances = covariances.reshape(-1, ends[-1], ends[-1])
+    variances = np.empty((len(x), len(sets), len(covariances)))
+    for s, members in enumerate(sets):
+        columns = np.concatenate([[0], *(np.arange(ends[j], ends[j + 1]) for j in members)])
+        blocks = covariances[:, columns][:, :, columns]
+        for top in range(0, len(x), _ROWS):
+            rows = x[top : top + _ROWS]
+            parts = [bases[j][0].evaluate(rows, *bases[j][1:], 1) for j in members]
+            matrix = np.hstack([np.ones((len(rows), 1)), *parts])
+            variances[top : top + _ROWS, s] = np.sum(matrix @ blocks * matrix, axis=2).T
+    return np.asarray(ndtri((1 + confidence) / 2) * np.sqrt(np.maximum(variances, 0)))

@@ -1,0 +1,59 @@
+"""The rows that a model is fitted to, checked once."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from multipen._input.checks import (
+    check_length,
+    dense_array,
+    encode_labels,
+    require,
+)
+from multipen._input.responses import Response
+from multipen._input.table import Table
+from multipen._runtime.native import Array
+
+
+@dataclass(frozen=True)
+class Data:
+    table: Table
+    response: Response
+    weights: Array
+    offset: Array | None
+    # The columns' means and variances, if reading X has already found them.
+    statistics: tuple[Array, Array] | None = None
+    # Rows with the same number may depend on one another, and stay on one side of each split.
+    groups: Array | None = None
+
+    def in_groups(self, groups: Any) -> "Data":
+        if groups is None:
+            return self
+        groups = dense_array("groups", groups)
+        check_length("groups", groups, self.n_rows)
+        require(
+            groups.size == self.n_rows, "the shape of groups", groups.shape, f"({self.n_rows},)"
+        )
+        return replace(self, groups=encode_labels("groups", groups.ravel())[1])
+
+    @property
+    def y(self) -> Array:
+        return self.response.values
+
+    @property
+    def is_2d(self) -> bool:
+        return self.response.is_2d
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
+
+    @property
+    def n_targets(self) -> int:
+        return self.response.n_targets
+
+    def sample_size(self, rows: Any = slice(None)) -> float:
+        """Weights are frequencies, unless they sum to less than the number of weighted rows."""
+        weights = self.weights[rows]
+        return max(float(weights.sum()), float(np.count_nonzero(weights)))

@@ -1,0 +1,1 @@
+"""What is fitted: families, penalties, terms, designs, and the ranges of penalties."""

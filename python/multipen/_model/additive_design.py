@@ -1,0 +1,116 @@
+"""The model matrix of an additive model: an intercept, then each term's columns."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from multipen._input import chunks
+from multipen._input.data import Data
+from multipen._input.feature_groups import UNPENALIZED
+from multipen._input.table import Table, is_chunked
+from multipen._model.design import Design
+from multipen._model.penalty import Penalty
+from multipen._model.terms import Column, Term, learn_term
+from multipen._runtime.native import Array, core
+
+MOST_COLUMNS = 10_000
+
+
+def additive_values(table: Table) -> Array:
+    """The table as an array of finite doubles."""
+    if is_chunked(table.values):
+        raise chunks.refuse("an additive model")
+    if sparse.issparse(table.values):
+        raise TypeError("additive models do not take sparse X; pass X.toarray()")
+    x = np.asarray(table.values, dtype=np.float64)
+    if not np.isfinite(x).all():
+        table.require_finite(np.where(np.isfinite(x).all(axis=0), 0, np.nan))
+    return x
+
+
+class AdditiveDesign(Design):
+    is_banded = True
+    intercept = True
+
+    def __init__(self, data: Data, n_knots: Sequence[int | None], linear: Any) -> None:
+        """`n_knots` has an entry per column: a number, or None for a knot at every value."""
+        table = data.table
+        self.x = additive_values(table)
+        table.require_finite(core.column_statistics(self.x, data.weights, 1)[1])
+        straight = set(table.positions("linear", linear))
+        weighted = slice(None) if data.weights.all() else data.weights > 0
+        self.terms: list[Term] = []
+        for j, size in enumerate(n_knots):
+            n_levels = len(table.categories[j]) if j in table.categories else None
+            column = Column(j, self.x[:, j], weighted, n_levels, size, j in straight)
+            self.terms.append(learn_term(column))
+        widths = [term.width for term in self.terms]
+        ends = np.cumsum([1, *widths]).tolist()
+        if ends[-1] > MOST_COLUMNS:
+            raise ValueError(
+                f"the model has {ends[-1]} basis functions, and the limit is {MOST_COLUMNS}; "
+                f"column {table.labels[int(np.argmax(widths))]!r} has the most"
+            )
+        self.columns = list(map(slice, ends, ends[1:]))
+
+        penalized = [j for j in range(len(self.terms)) if j not in straight]
+        # Each term's position among the parameters.
+        self.term_parameters = np.full(len(self.terms), UNPENALIZED)
+        self.term_parameters[penalized] = range(len(penalized))
+        parameters = np.repeat([UNPENALIZED, *self.term_parameters], [1, *widths])
+        factors = np.concatenate([[0], *(term.penalty_factors for term in self.terms)])
+        entries = np.flatnonzero((factors > 0) & (parameters != UNPENALIZED))
+        labels = [table.labels[j] for j in penalized]
+        self.penalty = Penalty(labels, ends[-1], entries, parameters[entries], factors[entries])
+        pairs = zip(self.terms, self.term_parameters.tolist(), strict=True)
+        self.exact_terms = [exact for term, k in pairs if (exact := term.exact(self.x, k))]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_bases"}
+
+    @cached_property
+    def _bases(self) -> dict[int, core.Basis]:
+        return {j: term.basis() for j, term in enumerate(self.terms) if term.width}
+
+    def native(self) -> core.Design:
+        x = np.require(self.x, requirements="A")  # a worker's copy may not be aligned
+        sources = [self.terms[j].source for j in self._bases]
+        return core.additive_design(x, list(self._bases.values()), sources)
+
+    def at_knots(self, j: int) -> tuple[Array, Array]:
+        """The values and slopes of term j's design columns at its knots."""
+        return self.terms[j].at_knots(self._bases[j])
+
+    def columns_at(self, table: Table) -> Array:
+        x = additive_values(table)
+        blocks = [term.evaluate(x, *self.at_knots(j), 1) for j, term in enumerate(self.terms)]
+        for term, block in zip(self.terms, blocks, strict=True):
+            block[term.is_unknown(x)] = np.nan
+        return np.hstack(blocks)
+
+    def curves(self, theta: Array, means: Array, weights: Array) -> tuple[Array, Array, Array]:
+        """The centred terms' values and slopes at their knots, end to end, and the intercepts.
+
+        `means` are those of the design's columns.
+        """
+        values, slopes = [], []
+        intercept = theta[..., 0].copy()
+        exact = iter(self.exact_terms)
+        start = self.n_columns
+        for j, (term, columns) in enumerate(zip(self.terms, self.columns, strict=True)):
+            if term.width:
+                value, slope = (theta[..., columns] @ basis.T for basis in self.at_knots(j))
+                level = theta[..., columns] @ means[columns]
+            else:
+                end = start + 2 * len(term.knots)
+                value, slope = np.split(theta[..., start:end], 2, axis=-1)
+                slope, start = slope * term.unit, end
+                shares = np.bincount(next(exact).knot_of, weights, len(term.knots)) / weights.sum()
+                level = np.einsum("...j,j", value, shares)
+            values.append(value - level[..., None])
+            slopes.append(slope)
+            intercept += level
+        return np.concatenate(values, axis=-1), np.concatenate(slopes, axis=-1), intercept

@@ -1,0 +1,78 @@
+"""What the solvers need to know about a model on one data set."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from multipen._input.data import Data
+from multipen._input.table import Table
+from multipen._model.penalty import Penalty
+from multipen._runtime.native import Array, core
+
+
+class ExactTerm(NamedTuple):
+    """A spline with a knot at every value, which the solvers take in place of columns."""
+
+    knots: Array  # on [0, 1]
+    knot_of: Array  # for each row
+    parameter: int
+
+
+class Design(ABC):
+    """The model matrix and its penalty. It holds no compiled object, so it can be pickled."""
+
+    penalty: Penalty
+    intercept: bool  # whether the first column is one
+    # Their values and then their slopes at the knots follow the columns' coefficients.
+    exact_terms: Sequence[ExactTerm] = ()
+    # The stored entries of a sparse design; None for any other.
+    n_stored: int | None = None
+    # Whether rows have so few non-zeros that the primal form is always the cheaper.
+    is_banded: bool = False
+    # A penalty at or below this does not regularise.
+    negligible: float = 0.0
+
+    @property
+    def labels(self) -> list[Any]:
+        return self.penalty.labels
+
+    @property
+    def n_columns(self) -> int:
+        return self.penalty.n_coefficients
+
+    @cached_property
+    def n_unpenalized(self) -> int:
+        """The columns with no penalty, the intercept among them."""
+        return int(np.count_nonzero(self.penalty.unpenalized))
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The number of coefficients that each parameter penalizes."""
+        sizes = self.penalty.sizes
+        for term in self.exact_terms:
+            sizes[term.parameter] = len(term.knots) - 2
+        return sizes
+
+    @abstractmethod
+    def native(self) -> core.Design: ...
+
+    @abstractmethod
+    def columns_at(self, table: Table) -> Array:
+        """The dense model matrix of any rows, without the intercept. NaN marks an unknown entry."""
+
+    def moments(
+        self, data: Data, blocks: list[Array], y: Array, threads: int
+    ) -> list[core.Moments]:
+        return self.native().moments(blocks, data.weights, y, threads)
+
+    def times(self, theta: Array, threads: int) -> Array:
+        """The linear predictor of the training rows, for each column of coefficients."""
+        start = self.n_columns
+        eta = self.native().times(theta[:start], threads)
+        for term in self.exact_terms:
+            eta += theta[start + term.knot_of]
+            start += 2 * len(term.knots)
+        return eta

@@ -1,0 +1,119 @@
+"""Groups, centres and scales of a linear model."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from multipen._input import chunks
+from multipen._input.data import Data
+from multipen._input.feature_groups import UNPENALIZED, column_groups
+from multipen._input.table import Table, indicator_sources, is_chunked, with_indicators
+from multipen._model.design import Design
+from multipen._model.penalty import Penalty
+from multipen._runtime.native import Array, core
+
+# A deviation below this share of the mean is the rounding of a constant.
+_CONSTANT = 4e-16
+# A penalty below this share of a column's mean square is lost in the rounding of their sum.
+_NEGLIGIBLE = 1e-13
+
+
+def _sparse_statistics(x: Any, weights: Array) -> tuple[Array, Array]:
+    shares = weights / weights.sum()
+
+    def total(values: Array, by_row: Array = shares) -> Array:
+        return np.asarray(by_row @ sparse.csc_array((values, x.indices, x.indptr), x.shape))
+
+    # As for dense columns, measure from the heaviest row, so that a constant gives exactly zero.
+    origin = total(x.data, np.arange(len(weights)) == weights.argmax())
+    steps = x.data - np.repeat(origin, np.diff(x.indptr))
+    ones = np.ones(x.nnz)
+    covered = total(ones, shares > 0) == np.count_nonzero(shares)
+    empty = np.where(covered, 0, np.maximum(1 - total(ones), 0))
+    shift = total(steps) - empty * origin
+    return origin + shift, total(steps**2) + empty * origin**2 - shift**2
+
+
+class LinearDesign(Design):
+    """The columns (x - centre) * factor, after a column of ones if there is an intercept."""
+
+    def __init__(
+        self,
+        data: Data,
+        feature_groups: Any,
+        unpenalized: Any,
+        standardize: bool,
+        intercept: bool,
+        threads: int,
+    ) -> None:
+        labels, groups = column_groups(data.table, feature_groups, unpenalized)
+        self.coef_groups = groups[indicator_sources(data.table)]
+        self.penalty = Penalty.by_group(labels, np.r_[[UNPENALIZED] * intercept, self.coef_groups])
+        self.intercept = bool(intercept)
+        table = with_indicators(data.table)
+        self.names = table.names
+        self.x = table.values
+        with np.errstate(invalid="ignore", over="ignore"):
+            if sparse.issparse(self.x):
+                self.x = sparse.csc_array(self.x, dtype=np.float64, copy=True)
+                self.x.sum_duplicates()
+                self.n_stored = self.x.nnz
+                mean, variance = _sparse_statistics(self.x, data.weights)
+            else:
+                mean, variance = data.statistics or core.column_statistics(
+                    self.x, data.weights, threads
+                )
+        table.require_finite(variance)
+        if (tiny := (variance < 1e-300) & (mean != 0) & (np.abs(mean) < 1e-130)).any():
+            label = table.labels[int(tiny.argmax())]
+            raise ValueError(f"X is too small to square in column {label!r}; rescale it")
+        deviation = np.sqrt(np.maximum(variance, 0))
+        deviation[deviation <= _CONSTANT * np.abs(mean)] = 0
+        self.centre = mean if intercept else np.zeros_like(mean)
+        # Without an intercept, a constant column is not redundant, and is scaled by its size.
+        scale = np.where(deviation > 0, deviation, np.abs(mean - self.centre))
+        self.factor = np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)
+        if not standardize:
+            self.factor = np.sign(self.factor)
+        self.squares = (np.hypot(deviation, mean - self.centre) * self.factor) ** 2
+        self.squares = self.squares[(self.coef_groups >= 0) & (self.squares > 0)]
+        if self.squares.size == 0:
+            self.squares = np.ones(1)
+        self.negligible = _NEGLIGIBLE * float(self.squares.min())
+        if self.n_stored is not None:
+            # A mostly empty column has a mean below its deviation, which the intercept absorbs.
+            self.centre = np.where(2 * np.diff(self.x.indptr) > data.n_rows, self.centre, 0)
+
+    def native(self) -> core.Design:
+        if self.n_stored is None:
+            x = np.require(self.x, requirements="A")  # a worker's copy may not be aligned
+            return core.dense_design(x, self.centre, self.factor, self.intercept)
+        n_rows, x = self.x.shape[0], self.x
+        ones = sparse.csc_array(np.ones((n_rows, 1)))
+        if self.centre.any():
+            x = x - (ones @ sparse.csc_array(self.centre[None])).sorted_indices()
+        scaled = x.data * np.repeat(self.factor, np.diff(x.indptr))
+        x = sparse.csc_array((scaled, x.indices, x.indptr), x.shape)
+        x = sparse.hstack([ones] * self.intercept + [x], "csc")
+        return core.sparse_design(n_rows, x.indptr, x.indices, x.data)
+
+    def moments(
+        self, data: Data, blocks: list[Array], y: Array, threads: int
+    ) -> list[core.Moments]:
+        if not is_chunked(self.x):
+            return super().moments(data, blocks, y, threads)
+        scaling = (self.centre, self.factor, self.intercept)
+        sums = chunks.second_pass(self.x, scaling, blocks, data.weights, y)
+        return [core.Moments(*block) for block in sums]
+
+    def columns_at(self, table: Table) -> Array:
+        values = with_indicators(table).values
+        values = values.toarray() if sparse.issparse(values) else values
+        return np.asarray((values - self.centre) * self.factor)
+
+    def unscale(self, theta: Array) -> tuple[Array, Array]:
+        """Coefficients in the user's units, and intercepts, from those of the design."""
+        coef = theta[..., int(self.intercept) :] * self.factor
+        intercept = theta[..., 0] if self.intercept else 0.0
+        return coef, intercept - np.einsum("...j,j", coef, self.centre)

@@ -1,0 +1,142 @@
+"""What every kind of term provides, and what it learns from."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from multipen._model.design import ExactTerm
+from multipen._runtime.native import Array, core
+
+# Values closer than this share of their range, or than their own rounding, count as one.
+_TIE = 1e-11
+_ROUNDING = 4e-16
+
+KINDS: dict[str, type["Term"]] = {}
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the training table, and what the user asked for it."""
+
+    source: int
+    x: Array
+    weighted: Any  # picks the rows that have weight
+    n_levels: int | None  # None for numbers
+    n_knots: int | None  # None for a knot at every value
+    is_linear: bool
+
+    @cached_property
+    def values(self) -> Array:
+        """Those of the rows with weight, in order."""
+        return np.sort(self.x[self.weighted])
+
+    @cached_property
+    def distinct(self) -> Array:
+        """The values without ties and near-ties. The first and the last are the ends."""
+        values = self.values
+        least = max(_TIE * (values[-1] - values[0]), _ROUNDING * max(-values[0], values[-1]))
+        apart = np.diff(values) > least
+        if apart.all():
+            return values
+        distinct = values[np.r_[True, apart]]
+        if len(distinct) > 1:
+            distinct[-1] = values[-1]
+        return np.asarray(distinct)
+
+
+@dataclass(frozen=True)
+class Term(ABC):
+    """One column's part of the model. Its fields are plain data, which a fitted model stores.
+
+    A fitted term is a curve: its values and slopes at the knots.
+    """
+
+    kind: ClassVar[str]
+    # A column gets the first kind that accepts it, from the lowest rank up.
+    rank: ClassVar[int]
+
+    source: int
+    knots: Array
+    n_distinct: int
+
+    def __init_subclass__(cls) -> None:
+        KINDS[cls.kind] = cls
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, column: Column) -> Self | None:
+        """The term for a column, or None if this kind is not for it."""
+
+    @property
+    @abstractmethod
+    def penalty_factors(self) -> Array:
+        """For each design column, what multiplies the term's λ. Zero leaves a column free."""
+
+    @abstractmethod
+    def basis(self) -> core.Basis:
+        """The term's design columns, as piecewise cubics in x."""
+
+    @property
+    def width(self) -> int:
+        """The number of design columns."""
+        return len(self.penalty_factors)
+
+    @property
+    def n_free(self) -> int:
+        """The degrees of freedom that its penalty leaves alone."""
+        return int(np.count_nonzero(self.penalty_factors == 0))
+
+    @property
+    def unpenalized_edf(self) -> int:
+        """Its degrees of freedom with no penalty at all, beside the intercept."""
+        return len(self.knots) - 1
+
+    @property
+    def unit(self) -> float:
+        """The reciprocal of the column's range, or zero for a constant."""
+        width = float(self.knots[-1] - self.knots[0])
+        return 1 / width if width else 0.0
+
+    def at_knots(self, basis: core.Basis) -> tuple[Array, Array]:
+        """The values and slopes of the design columns at the knots."""
+        return basis.values, basis.slopes
+
+    def exact(self, x: Array, parameter: int) -> ExactTerm | None:
+        """What the solvers take in place of design columns, if the term has none."""
+        return None
+
+    def evaluate(self, x: Array, values: Array, slopes: Array, threads: int) -> Array:
+        """At the rows of a table, the curves with these columns of values and slopes."""
+        return core.evaluate_curves(self.knots, values, slopes, x[:, self.source], threads)
+
+    def is_unknown(self, x: Array) -> Array:
+        """A mask of the rows of a table that the training rows say nothing about."""
+        return np.zeros(len(x), dtype=bool)
+
+    def variances(self, gram: Array, means: Array, n_rows: int) -> Array:
+        """What each penalized column adds to the fit's variance, for a unit of prior variance.
+
+        `gram` and `means` are those of the term's columns. The free columns are projected out.
+        """
+        factors = self.penalty_factors
+        free = factors == 0
+        block = gram - means[:, None] * means
+        for j in np.flatnonzero(free):
+            block -= block[j, :, None] * (block[j] / (block[j, j] or 1))
+        left = block.diagonal()[~free]
+        # A difference is known only to the rounding of its terms.
+        return np.asarray(
+            np.maximum(left, 1e-12 * gram.diagonal()[~free] + 1e-100) / factors[~free]
+        )
+
+    def remark(self, edf: float) -> str:
+        """What a user should know of a fit with these degrees of freedom."""
+        return ""
+
+
+def learn_term(column: Column) -> Term:
+    kinds = sorted(KINDS.values(), key=lambda kind: kind.rank)
+    return next(term for kind in kinds if (term := kind.learn(column)))

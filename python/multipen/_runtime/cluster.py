@@ -1,0 +1,115 @@
+"""Hands work to the joblib backend that the user has set, if any."""
+
+import pickle
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from typing import Any, TypeVar
+
+import joblib
+import numpy as np
+from joblib.parallel import SequentialBackend, ThreadingBackend, get_active_backend
+
+from multipen._runtime.native import Array
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def _in_dask_task() -> bool:
+    from distributed import get_worker
+
+    try:
+        get_worker()
+    except ValueError:
+        return False
+    return True
+
+
+def worker_count() -> int:
+    """The workers of the user's backend, or 0 if work should stay in this process."""
+    # The preference for threads is overruled only by a backend that the user has set.
+    backend, _ = get_active_backend(prefer="threads")
+    if isinstance(backend, ThreadingBackend | SequentialBackend):
+        return 0
+    # Tasks that wait for further tasks can hold every thread of a cluster.
+    if hasattr(backend, "client") and _in_dask_task():
+        return 0
+    workers = int(joblib.effective_n_jobs(None))
+    return workers if workers > 1 else 0
+
+
+def quiet_about_size() -> Any:
+    """A context without Dask's advice to scatter large inputs, which would not outlive a worker."""
+    import dask
+
+    # Undoing the setting would also drop any defaults that distributed loaded in the meantime.
+    if "distributed" not in sys.modules:
+        return nullcontext()
+    return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"})
+
+
+class _Parcel:
+    """A pickled object. Each thread opens a copy of its own, and the copies share their arrays."""
+
+    def __init__(self, header: bytes, buffers: list[Array]) -> None:
+        self._header, self._buffers = header, buffers
+        self._opened = threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Parcel, (self._header, self._buffers)
+
+    def __sizeof__(self) -> int:
+        return len(self._header) + sum(buffer.nbytes for buffer in self._buffers)
+
+    def open(self) -> Any:
+        if not hasattr(self._opened, "value"):
+            self._opened.value = pickle.loads(self._header, buffers=self._buffers)
+        return self._opened.value
+
+
+def _broadcast(client: Any, shared: Any) -> Any:
+    """A future on every worker. Unlike scattered data, it is rebuilt if they all die."""
+    from distributed.protocol.pickle import dumps
+
+    views: list[pickle.PickleBuffer] = []
+    header = dumps(shared, buffer_callback=views.append, protocol=5)
+    buffers = [np.frombuffer(view.raw(), np.uint8) for view in views]
+    with quiet_about_size():
+        future = client.submit(_Parcel, header, buffers, pure=False)
+    client.replicate([future])
+    return future
+
+
+def _run(function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]) -> list[Any]:
+    if isinstance(shared, _Parcel):
+        shared = shared.open()
+    with joblib.parallel_config(backend="sequential"):
+        return [function(shared, item) for item in items]
+
+
+def distribute(
+    function: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item]
+) -> Iterator[tuple[int, Result]]:
+    """Yields each item's position with `function(shared, item)`. A worker gets `shared` once."""
+    workers = min(worker_count(), len(items)) if len(items) > 1 else 0
+    if not workers:
+        yield from enumerate(function(shared, item) for item in items)
+        return
+    backend, _ = get_active_backend()
+    positions = range(len(items))
+    handle: Any = shared
+    if client := getattr(backend, "client", None):
+        handle = _broadcast(client, shared)
+        batches = [positions[i : i + 1] for i in positions]
+    else:
+        # Other backends keep nothing between tasks, so each worker gets a single task.
+        batches = [positions[w::workers] for w in range(workers)]
+    mode = "generator" if backend.supports_return_generator else "list"
+    results = joblib.Parallel(batch_size=1, pre_dispatch="all", return_as=mode)(
+        joblib.delayed(_run)(function, handle, [items[i] for i in batch]) for batch in batches
+    )
+    for batch, values in zip(batches, results, strict=True):
+        yield from zip(batch, values, strict=True)

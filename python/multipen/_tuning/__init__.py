@@ -1,0 +1,1 @@
+"""Chooses the penalties. Nothing here knows the model, its family or its solver."""

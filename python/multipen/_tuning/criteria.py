@@ -1,0 +1,128 @@
+"""What a search minimises: functions of log λ, in units of log-likelihood.
+
+Several searches are served at once. Each has its own row of `owners`, the targets whose mean loss
+it tunes for.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from multipen._backend.evaluator import VALUE, Evaluator
+from multipen._runtime.native import Array
+from multipen._tuning.trials import Trials
+
+# A loss below this share of the variance of y is rounding error.
+_ROUNDING = 1e-24
+_TINY, _HUGE = 1e-290, 1e290
+
+
+class Scores(NamedTuple):
+    """Values by point and owner. Derivatives are by owner, and are given for a single point."""
+
+    values: Array
+    gradients: Array | None = None
+    hessians: Array | None = None
+    # Where the value is flat in a coordinate: the level below which it stops being so.
+    entry: Array | None = None
+
+
+def _plus(first: Scores, weight: float, second: Scores) -> Scores:
+    """first + weight * second, with the derivatives that both have."""
+    pairs = zip(first[:3], second[:3], strict=True)
+    sums: list[Any] = [None if a is None or b is None else a + weight * b for a, b in pairs]
+    return Scores(*sums)
+
+
+def _by_owner(values: Array | None, owners: Array) -> Any:
+    """Means over each owner's targets, which run along the first axis."""
+    if values is None or owners.shape[1] == 1:
+        return values
+    return values.reshape(*owners.shape, *values.shape[1:]).mean(axis=1)
+
+
+def _as_log_likelihood(evaluator: Evaluator, n_rows: float, owners: Array, loss: Scores) -> Scores:
+    """From mean losses by target, to minus the log-likelihood of `n_rows` rows by owner."""
+    means = _by_owner(loss.values.T, owners).T
+    floor = _ROUNDING * evaluator.variances[owners[:, 0]] + _TINY
+    # A loss that is NaN or infinite passes through as a huge one.
+    value, slope, ratio = evaluator.log_likelihood_scale(np.fmin(means + floor, _HUGE))
+    values = n_rows / 2 * value
+    values[~(means < _HUGE)] = np.inf
+    if loss.gradients is None:
+        return Scores(values)
+    gradients, hessians = _by_owner(loss.gradients, owners), _by_owner(loss.hessians, owners)
+    slope = n_rows / 2 * slope.T
+    if hessians is not None:
+        outer = (ratio.T * gradients)[:, :, None] * gradients[:, None]
+        hessians = slope[:, :, None] * (hessians + outer)
+    return Scores(values, slope * gradients, hessians, loss.entry)
+
+
+class Criterion(ABC):
+    """Equal criteria are evaluated once at equal points, so subclasses must be hashable."""
+
+    # The marginal likelihood's share, from 0 to 1. The held-out loss has the rest.
+    likelihood_share: float
+
+    @abstractmethod
+    def evaluate(self, trials: Trials, points: Array, owners: Array, order: int) -> Scores:
+        """At each row of log-penalties, with derivatives up to `order`."""
+
+
+@dataclass(frozen=True)
+class HeldOut(Criterion):
+    likelihood_share = 0.0
+
+    def evaluate(self, trials: Trials, points: Array, owners: Array, order: int) -> Scores:
+        evaluator, targets, lambdas = trials.evaluator, owners.ravel(), np.exp(points)
+        if order == VALUE:
+            loss = Scores(trials.losses(lambdas, targets).mean(axis=1))
+        else:
+            found = evaluator.derivatives(lambdas[0], targets, order)
+            trials.record(lambdas, targets, found.losses[None])
+            trials.status |= found.status
+            entry = None if found.entry is None else np.log(found.entry + _TINY)
+            loss = Scores(found.losses.mean(axis=0)[None], found.gradient, found.hessian, entry)
+        return _as_log_likelihood(evaluator, evaluator.n_validated, owners, loss)
+
+
+@dataclass(frozen=True)
+class MarginalLikelihood(Criterion):
+    """The restricted likelihood at log λ - `shift`, by Laplace's approximation if need be."""
+
+    shift: float = 0.0
+    likelihood_share = 1.0
+
+    def evaluate(self, trials: Trials, points: Array, owners: Array, order: int) -> Scores:
+        evaluator = trials.evaluator
+        found = [evaluator.evidence(np.exp(x - self.shift), owners.ravel(), order) for x in points]
+        for part in found:
+            trials.status |= part.status
+        first = found[0]
+        misfits = np.array([part.misfit for part in found])
+        misfit = Scores(misfits, first.misfit_gradient, first.misfit_hessian)
+        determinants = np.array([[part.determinant] for part in found])
+        determinant = Scores(determinants, first.determinant_gradient, first.determinant_hessian)
+        fit = _as_log_likelihood(evaluator, evaluator.n_residual, owners, misfit)
+        return _plus(fit, 0.5, determinant)
+
+
+@dataclass(frozen=True)
+class Blend(Criterion):
+    """A weighted sum of criteria."""
+
+    parts: tuple[tuple[float, Criterion], ...]
+
+    @property
+    def likelihood_share(self) -> float:  # type: ignore[override]
+        return sum(weight * part.likelihood_share for weight, part in self.parts)
+
+    def evaluate(self, trials: Trials, points: Array, owners: Array, order: int) -> Scores:
+        zero = np.zeros(())
+        total = Scores(zero, zero, zero)
+        for weight, part in self.parts:
+            total = _plus(total, weight, part.evaluate(trials, points, owners, order))
+        return total

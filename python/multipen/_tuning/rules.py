@@ -1,0 +1,34 @@
+"""The defaults that were settled by nested cross-validation; `bench.accuracy` measures them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SpreadRule:
+    """Lets penalties spread as far as a pilot fit shows that it pays.
+
+    The gain is the log-likelihood by which the pilot beats one penalty, for each extra penalty.
+    Overfitting alone gains up to about one unit, and groups that really differ gain several.
+    """
+
+    pilot: float
+    rate: float
+    power: float
+    smallest: float
+    largest: float
+
+    def __call__(self, gain: float) -> float:
+        return min(max(self.rate * max(gain, 0) ** self.power, self.smallest), self.largest)
+
+
+RIDGE_SPREAD = SpreadRule(pilot=0.5, rate=0.3, power=1, smallest=0.02, largest=1.0)
+# An L1 penalty is one over a prior deviation, not a variance, so it gets half the spread.
+NET_SPREAD = SpreadRule(pilot=0.5, rate=0.15, power=1, smallest=0.02, largest=0.5)
+BLEND_SPREAD = SpreadRule(pilot=3.0, rate=2.0, power=2, smallest=0.3, largest=6.0)
+# For additive models tuned by held-out loss alone.
+ADDITIVE_SPREAD = 2.0
+
+# The additive blend: the marginal likelihood's share, and how much more than it would to smooth,
+# in log λ. It undersmooths curves with more than the two derivatives that its prior assumes.
+REML_SHARE = 0.8
+REML_SHIFT = 0.55

@@ -1,0 +1,223 @@
+"""pandas and polars frames."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import multipen as mp
+from catalogue import (
+    ADDITIVE,
+    ALL,
+    LINEAR,
+    LINEAR_GIVEN,
+    TUNED,
+    assert_close,
+    build,
+    each,
+    eta,
+    problem,
+)
+
+libraries = pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
+
+
+def mixed(kind):
+    """Columns of numbers, labels and booleans, and a response."""
+    X, y = problem(kind)
+    town = np.array(["east", "north", "west"])[np.digitize(X[:, 0], [-0.5, 0.5])]
+    return {"town": town.tolist(), "age": X[:, 1], "owner": X[:, 2] > 0, "pay": X[:, 3]}, y
+
+
+@each(ALL)
+@libraries
+def test_names_stand_for_positions(kind, library):
+    X, y = problem(kind)
+    frame = library.DataFrame(dict(zip("abcd", X.T, strict=True)))
+    groups = {"late": ["d", "b"], "early": ["a", "c"]}
+    named = build(kind, feature_groups=groups, unpenalized="c", linear=["c"], n_knots={"a": 4})
+    groups = {"late": [1, 3], "early": [0, 2]}
+    placed = build(kind, feature_groups=groups, unpenalized=[2], linear=[2], n_knots={0: 4})
+    assert_close(eta(named.fit(frame, library.Series(y)), frame), eta(placed.fit(X, y), X))
+    assert named.feature_names_in_.tolist() == list("abcd")
+    assert named.feature_groups_ == (["late", "early"] if kind in LINEAR else list("abd"))
+    assert not hasattr(
+        named.fit(frame, y).set_params(**placed.get_params()).fit(X, y), "feature_names_in_"
+    )
+
+
+@each(ALL)
+@libraries
+def test_reordered_renamed_and_missing_columns(kind, library):
+    columns, y = mixed(kind)
+    frame = library.DataFrame(columns)
+    model = build(kind).fit(frame, y)
+    renamed = library.DataFrame({name.upper(): values for name, values in columns.items()})
+    for other in frame[list(columns)[::-1]], frame[list(columns)[1:]], renamed:
+        with pytest.raises(ValueError, match="feature names should match"):
+            model.predict(other)
+    with pytest.raises(ValueError, match=r"unknown column, 'wage'"):
+        build(kind, unpenalized=["wage"], linear=["wage"]).fit(frame, y)
+
+
+@each(LINEAR)
+def test_integer_column_names_are_never_mistaken_for_positions(kind):
+    X, y = problem(kind)
+    frame = pd.DataFrame(X, columns=[3, 2, 1, 0])
+    with pytest.raises(ValueError, match="both a column's name and another's position"):
+        build(kind, unpenalized=[0]).fit(frame, y)
+    bands = pd.DataFrame(X, columns=[900, 902, 904, 906])
+    model = build(kind, feature_groups={0: [900, 904], 1: bands.columns[1::2]}).fit(bands, y)
+    assert_close(model.coef_, build(kind).fit(X, y).coef_)
+
+
+@each(LINEAR_GIVEN)
+def test_a_series_of_groups_must_follow_the_columns(kind):
+    X, y = problem(kind)
+    frame, groups = pd.DataFrame(X, columns=list("abcd")), pd.Series(list("uvuv"), list("abcd"))
+    assert build(kind, feature_groups=groups).fit(frame, y).feature_groups_ == ["u", "v"]
+    with pytest.raises(ValueError, match="feature_groups is indexed"):
+        build(kind, feature_groups=groups[::-1]).fit(frame, y)
+
+
+@each(LINEAR)
+@libraries
+def test_indicators_stay_in_their_columns_group(kind, library):
+    columns, y = mixed(kind)
+    town = np.array(columns["town"])[:, None] == ["east", "north", "west"]
+    coded = np.c_[town, columns["age"], columns["owner"], columns["pay"]]
+    model = build(kind, grid=3).fit(library.DataFrame(columns), y)
+    by_hand = build(kind, grid=3, feature_groups=[0, 0, 0, 1, 0, 1]).fit(coded, y)
+    assert model.coef_names_ == ["town=east", "town=north", "town=west", "age", "owner=True", "pay"]
+    assert_close(model.coef_, by_hand.coef_)
+    assert_close(eta(model, library.DataFrame(columns)), eta(by_hand, coded))
+
+
+def test_an_additive_category_is_a_ridge_term():
+    columns, y = mixed(mp.AdditiveSpline)
+    frame = pd.DataFrame(columns)[["town", "age"]]
+    additive = mp.AdditiveSpline(0.2, linear=["age"]).fit(frame, y)
+    ridge = mp.MultiGroupRidge(0.2, unpenalized=["age"], standardize=False).fit(frame, y)
+    assert_close(additive.predict(frame), ridge.predict(frame))
+
+
+@each(ALL)
+def test_types_that_hold_the_same_values_give_the_same_model(kind):
+    columns, y = mixed(kind)
+    columns["pay"] = (10 * columns["pay"]).astype(int)
+    plain, polars = pd.DataFrame(columns), pl.DataFrame(columns)
+    levels = ["west", "unused", "east", "north"]
+    frames = [
+        plain.astype(object),
+        plain.astype({"town": pd.CategoricalDtype(levels)}).set_axis(np.arange(80)[::-1]),
+        plain.convert_dtypes(),
+        plain.convert_dtypes(dtype_backend="pyarrow"),
+        polars.cast({"town": pl.Categorical, "pay": pl.Decimal(10, 2)}),
+        polars.cast({"town": pl.Enum(levels), "pay": pl.Int8}),
+    ]
+    model = build(kind).fit(plain, y)
+    for frame in frames:
+        assert_close(eta(model, frame), eta(model, plain))
+        assert_close(eta(build(kind).fit(frame, y), plain), eta(model, plain))
+
+
+@each(ALL)
+@libraries
+def test_rare_and_new_levels(kind, library):
+    columns, y = mixed(kind)
+    columns["town"][7] = "once"
+    model = build(kind).fit(library.DataFrame(columns), y)
+    fitted = eta(model, library.DataFrame(columns))
+    row = {name: values[7:8] for name, values in columns.items()}
+    assert_close(eta(model, library.DataFrame(row)), fitted[7])
+    new = library.DataFrame(row | {"town": ["new"]})
+    if kind in ADDITIVE:
+        assert model.predict_terms(new)[0, 0] == 0
+    else:
+        assert_close(eta(model, new), fitted[7] - model.coef_[model.coef_names_.index("town=once")])
+
+
+@each(ALL)
+def test_a_column_that_changed_its_type_is_refused(kind):
+    columns, y = mixed(kind)
+    frame = pd.DataFrame(columns)
+    model = build(kind).fit(frame, y)
+    for name, values in ("town", np.arange(80)), ("owner", "True"), ("age", "old"):
+        with pytest.raises(ValueError, match=f"column '{name}'"):
+            model.predict(frame.assign(**{name: values}))
+    assert_close(eta(model, frame.astype({"owner": int})), eta(model, frame))
+
+
+@each(ALL)
+def test_missing_values_and_dates_name_their_column(kind):
+    columns, y = mixed(kind)
+    plain = pd.DataFrame(columns)
+    numeric = plain[["age", "pay"]].convert_dtypes()
+    for frame in plain, plain.convert_dtypes(), numeric:
+        model = build(kind, frame.shape[1]).fit(frame, y)
+        for name in frame:
+            holed = frame.assign(**{name: frame[name].mask(frame.index == 3)})
+            for bad in holed, pl.from_pandas(holed):
+                for call in model.predict, lambda x, model=model: model.fit(x, y):
+                    with pytest.raises(ValueError, match=f"NaN.*column '{name}'"):
+                        call(bad)
+    dated = plain.assign(pay=pd.date_range("2020", periods=80))
+    for frame in dated, pl.from_pandas(dated):
+        with pytest.raises(ValueError, match="column 'pay' has type Datetime"):
+            build(kind).fit(frame, y)
+
+
+@each(LINEAR_GIVEN)
+def test_categories_of_numbers_intervals_and_many_levels(kind):
+    X, y = problem(kind)
+    codes = np.arange(80) % 40
+    frames = [
+        pd.DataFrame({"site": site, "x": X[:, 0]})
+        for site in (pd.Categorical(codes), pd.cut(codes, 40), [f"{code:02}" for code in codes])
+    ]
+    coded = np.c_[np.eye(40)[codes], X[:, 0]]
+    model = build(kind, feature_groups=None, lambdas=0.01)
+    expected = eta(model.fit(coded, y), coded)
+    for frame in frames:
+        assert_close(eta(model.fit(frame, y), frame), expected, 1e-5)
+
+
+def test_penalties_in_a_series_or_frame_go_by_name():
+    X, y = problem(mp.MultiGroupRidge)
+    groups = {"a": slice(2), "b": slice(2, None)}
+    model = mp.MultiGroupRidge(pd.Series({"b": 1, "a": 2}), feature_groups=groups)
+    assert model.fit(X, y).lambdas_.tolist() == [2, 1]
+    columns = {"b": [1, 3], "a": [2, 4]}
+    for points in columns, pd.DataFrame(columns):
+        assert model.path(X, y, points).lambdas.tolist() == [[2, 1], [4, 3]]
+
+
+def test_columns_with_two_levels_of_names():
+    X, y = problem(mp.MultiGroupRidgeCV)
+    frame = pd.DataFrame(X, columns=pd.MultiIndex.from_product([["u", "v"], ["x", "y"]]))
+    model = mp.MultiGroupRidgeCV(feature_groups=frame.columns.get_level_values(0))
+    assert_close(model.fit(frame, y).predict(frame), model.fit(X, y).predict(X))
+
+
+def test_frames_that_cannot_be_read():
+    columns, y = mixed(mp.MultiGroupRidge)
+    with pytest.raises(ValueError, match="column 'pay' has type"):
+        mp.MultiGroupRidge().fit(pd.DataFrame(columns).assign(pay=1j), y)
+    with pytest.raises(ValueError, match="collect"):
+        mp.MultiGroupRidge().fit(pl.LazyFrame(columns), y)
+    for names in ["age", "pay", "age"], ["age", "town", "age"]:
+        with pytest.raises(ValueError, match="'age'"):
+            mp.MultiGroupRidge().fit(pd.DataFrame(columns)[names], y)
+
+
+@each(TUNED)
+def test_summaries_escape_names(kind):
+    X, y = problem(kind)
+    names = ["<script>alert(1)</script>", "a & b", "</td>", "größe"]
+    model = build(kind, feature_groups=names).fit(pd.DataFrame(X, columns=names), y)
+    summary = model.summary()
+    assert all(name in repr(summary) for name in names)
+    assert "&lt;script&gt;" in summary._repr_html_()
+    assert "<script>alert" not in summary._repr_html_() + model._repr_html_()
+    for backend in "pandas", "polars":
+        assert summary.to_frame(backend)["penalty"].to_list() == model.lambdas_.tolist()
