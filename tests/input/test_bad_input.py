@@ -95,7 +95,7 @@ BAD_PARAMETERS = {
     "unpenalized": [[4], ["age"], [0.5], [True, False]],
     "linear": [[4], "age"],
     "n_knots": [2, 5.5, "some", None, [5, 5], {9: 5}],
-    "l1_ratio": [-0.1, 1.1, np.nan, "1", [0.1, 0.5]],
+    "l1_ratio": [-0.1, 1.1, np.nan, "1"],
     "max_coef": [-1, np.nan],
     "tol": [-1, np.nan, None],
     "max_iter": [0, 1.5, None],

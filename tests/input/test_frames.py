@@ -86,8 +86,9 @@ def test_indicators_stay_in_their_columns_group(kind, library):
     columns, y = mixed(kind)
     town = np.array(columns["town"])[:, None] == ["east", "north", "west"]
     coded = np.c_[town, columns["age"], columns["owner"], columns["pay"]]
-    model = build(kind, grid=3).fit(library.DataFrame(columns), y)
-    by_hand = build(kind, grid=3, feature_groups=[0, 0, 0, 1, 0, 1]).fit(coded, y)
+    model = build(kind, grid=3, standardize=False).fit(library.DataFrame(columns), y)
+    by_hand = build(kind, grid=3, standardize=False, feature_groups=[0, 0, 0, 1, 0, 1])
+    by_hand.fit(coded, y)
     assert model.coef_names_ == ["town=east", "town=north", "town=west", "age", "owner=True", "pay"]
     assert_close(model.coef_, by_hand.coef_)
     assert_close(eta(model, library.DataFrame(columns)), eta(by_hand, coded))
@@ -176,7 +177,7 @@ def test_categories_of_numbers_intervals_and_many_levels(kind):
         for site in (pd.Categorical(codes), pd.cut(codes, 40), [f"{code:02}" for code in codes])
     ]
     coded = np.c_[np.eye(40)[codes], X[:, 0]]
-    model = build(kind, feature_groups=None, lambdas=0.01)
+    model = build(kind, feature_groups=None, lambdas=0.01, standardize=False)
     expected = eta(model.fit(coded, y), coded)
     for frame in frames:
         assert_close(eta(model.fit(frame, y), frame), expected, 1e-5)

@@ -46,10 +46,13 @@ class Linear(Estimator):
     tol: float = 1e-6
     max_iter: int = 10_000
 
+    def _l1_ratio(self) -> float:
+        return check_number("l1_ratio", getattr(self, "l1_ratio", 0.0), 0, 1)
+
     def _settings(self) -> Settings:
         max_coef = getattr(self, "max_coef", None)
         return Settings(
-            check_number("l1_ratio", getattr(self, "l1_ratio", 0.0), 0, 1),
+            self._l1_ratio(),
             np.inf if max_coef is None else check_number("max_coef", max_coef),
             check_number("tol", self.tol),
             check_count("max_iter", self.max_iter),
