@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from multipen._backend.evaluator import GRADIENT
+from multipen._backend.infinite import solvable
 from multipen._estimators.base import Estimator
 from multipen._estimators.warn import warn_about
 from multipen._input.checks import check_choice, check_point, check_points
@@ -86,7 +87,7 @@ class ValidationSurface:
             row with weight, scaled so that their mean is the weighted mean.
         """
         evaluator = self._evaluator
-        points = check_points(lambdas, self.feature_groups_)
+        points = solvable(check_points(lambdas, self.feature_groups_))
         losses, status = evaluator.losses(points, evaluator.targets, self._progress)
         warn_about(status | unsolved(losses), evaluator.problem)
         return losses if self._is_2d else losses[..., 0]
@@ -97,7 +98,7 @@ class ValidationSurface:
         For a 2-D y, both have a first axis of targets.
         """
         evaluator = self._evaluator
-        point = check_point(lambdas, self.feature_groups_)
+        point = solvable(check_point(lambdas, self.feature_groups_))
         found = evaluator.derivatives(point[0], evaluator.targets, GRADIENT)
         losses = np.where(evaluator.is_determined(point)[0], found.losses, np.inf)
         warn_about(found.status | unsolved(losses[None]), evaluator.problem)

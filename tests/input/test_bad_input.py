@@ -79,7 +79,7 @@ def test_bad_rows(kind):
 
 
 BAD_PARAMETERS = {
-    "lambdas": [-1, np.nan, np.inf, [1, 2, 3], "big", None, {"nobody": 1}, [[1], [1, 2]]],
+    "lambdas": [-1, np.nan, -np.inf, [1, 2, 3], "big", None, {"nobody": 1}, [[1], [1, 2]]],
     "feature_groups": [
         [0, 1],
         3,

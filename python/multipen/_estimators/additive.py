@@ -10,6 +10,8 @@ import numpy as np
 from multipen._backend.evaluator import GRADIENT, Evaluator
 from multipen._estimators.bands import Band, half_widths
 from multipen._estimators.base import Estimator
+from multipen._estimators.coef_table import additive_coef_table
+from multipen._estimators.importances import term_deviations
 from multipen._estimators.summary import Summary, additive_summary
 from multipen._input.checks import check_count, require
 from multipen._input.data import Data
@@ -89,8 +91,13 @@ class Additive(Estimator):
 
     def _coefficients(self, evaluator: Evaluator, theta: Array) -> dict[str, Array]:
         weights = evaluator.problem.data.weights
-        curves = additive_design(evaluator).curves(theta, evaluator.means(), weights)
-        return dict(zip(("coef_", "slopes_", "intercept_"), curves, strict=True))
+        design = additive_design(evaluator)
+        curves = design.curves(theta, evaluator.means(), weights)
+        state = dict(zip(("coef_", "slopes_", "intercept_"), curves, strict=True))
+        return state | {"term_deviations_": term_deviations(evaluator, design, theta)}
+
+    def _importances(self) -> Array:
+        return np.asarray(self.term_deviations_)
 
     def _layout(self, evaluator: Evaluator) -> dict[str, Any]:
         design, reduced = additive_design(evaluator), self._reduced(evaluator)
@@ -192,8 +199,15 @@ class Additive(Estimator):
     def mean_band(self, X: Any, confidence: float = 0.95, offset: Any = None) -> Band:
         """A pointwise confidence band for the mean, or for the probability of `classes_[1]`."""
         eta = self._eta(X, offset)
-        widths = self._half_widths(X, [list(range(self.n_features_in_))], confidence)[:, 0]
+        widths = self._half_widths(X, [list(range(self._n_predictors))], confidence)[:, 0]
         return Band(*map(FAMILIES[self.family_].link.mean, (eta, eta - widths, eta + widths)))
+
+    def coef_table(self, target: int | None = None) -> Summary:
+        """A row for each linear term and each level, with its value and standard error.
+
+        With a 2-D y, the table covers every target, or only the given one.
+        """
+        return additive_coef_table(self, target)
 
     def summary(self, target: int | None = None) -> Summary:
         """For each term: its kind, knots, penalty and degrees of freedom.

@@ -11,9 +11,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from multipen._backend.evaluator import Evaluator
+from multipen._backend.infinite import solvable, zero_switched_off
 from multipen._backend.problem import Problem
 from multipen._backend.separation import is_separated
 from multipen._backend.status import Status
+from multipen._estimators.importances import level_shares
 from multipen._estimators.stored import FORMAT_VERSION
 from multipen._input import chunks
 from multipen._input.checks import check_offset, is_integer, require
@@ -69,6 +71,10 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _linear_predictor(self, table: Table) -> Any:
         """A column per target, without the offset."""
 
+    @abstractmethod
+    def _importances(self) -> Array:
+        """The standard deviation of each predictor's part of the linear predictor."""
+
     def _takes_chunks(self) -> bool:
         return False
 
@@ -104,8 +110,9 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         parts, status = [], Status()
         order = _alike_rows(lambdas, evaluator.shares_solves)
         for targets in order:
-            point = lambdas[targets[0]]
+            point = solvable(lambdas[targets[0]])
             fits = evaluator.fits(point[None], targets, splits)
+            zero_switched_off(fits.theta, problem.design.penalty, lambdas[targets[:1]])
             parts.append(
                 self._coefficients(evaluator, fits.theta[0])
                 | {"gap_": np.repeat(fits.gaps, len(targets))}
@@ -126,6 +133,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         fitted.update(
             feature_groups_=list(problem.design.labels),
             categories_=data.table.categories,
+            level_shares_=level_shares(data),
             n_features_in_=data.table.n_columns,
             n_samples_=data.n_rows,
             family_=problem.family.name,
@@ -145,6 +153,16 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _require_fitted(self) -> None:
         if "coef_" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
+
+    @property
+    def _n_predictors(self) -> int:
+        return int(self.n_features_in_)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """For each column of X, the standard deviation of its part of the linear predictor."""
+        self._require_fitted()
+        return self._importances()
 
     def _new_table(self, X: Any) -> Table:
         self._require_fitted()

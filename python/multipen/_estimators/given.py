@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from multipen._backend.evaluator import Evaluator
+from multipen._backend.infinite import solvable, zero_switched_off
 from multipen._backend.status import Status
 from multipen._estimators.base import Estimator
 from multipen._estimators.warn import warn_about
@@ -71,7 +72,8 @@ class Given(Estimator):
         labels = problem.design.labels
         points = check_points(lambdas, labels)
         evaluator = Evaluator(problem)
-        fits = evaluator.fits(points, evaluator.targets)
+        fits = evaluator.fits(solvable(points), evaluator.targets)
+        zero_switched_off(fits.theta, problem.design.penalty, points)
         undetermined = not evaluator.is_determined(points).all()
         warn_about(fits.status | Status(undetermined=undetermined), problem)
         found = self._coefficients(

@@ -8,6 +8,9 @@ from scipy import sparse
 
 from multipen._backend.evaluator import Evaluator
 from multipen._estimators.base import Estimator
+from multipen._estimators.coef_table import linear_coef_table
+from multipen._estimators.importances import column_deviations, linear_importances
+from multipen._estimators.summary import Summary
 from multipen._input.checks import check_choice, check_count, check_number
 from multipen._input.data import Data
 from multipen._input.table import Table, is_chunked, with_indicators
@@ -88,7 +91,11 @@ class Linear(Estimator):
 
     def _layout(self, evaluator: Evaluator) -> dict[str, Any]:
         design = linear_design(evaluator)
-        return {"coef_groups_": design.coef_groups, "coef_names_": design.names}
+        return {
+            "coef_groups_": design.coef_groups,
+            "coef_names_": design.names,
+            "coef_deviations_": column_deviations(design, evaluator),
+        }
 
     def _by_target(self, evaluator: Evaluator, lambdas: Array, targets: Array) -> dict[str, Array]:
         return {}
@@ -103,6 +110,16 @@ class Linear(Estimator):
             product = rows.map_blocks(_times, coefs, names, chunks=chunks, meta=np.empty((0, 0)))
             return product + self.intercept_
         return _times(table.values, coefs, table) + self.intercept_
+
+    def _importances(self) -> Array:
+        return linear_importances(self)
+
+    def coef_table(self, target: int | None = None) -> Summary:
+        """A row for each coefficient: its name, group, value and standardized value.
+
+        With a 2-D y, the table covers every target, or only the given one.
+        """
+        return linear_coef_table(self, target)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

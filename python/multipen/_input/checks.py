@@ -77,16 +77,21 @@ def encode_labels(name: str, labels: Array) -> tuple[Array, Array]:
     return distinct, codes
 
 
-def finite_array(name: str, values: Any) -> Array:
-    """The values as float64, which must be real and finite."""
+def real_array(name: str, values: Any) -> Array:
+    """The values as float64."""
     array = dense_array(name, values)
     require_convertible(name, array)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {name}")
     try:
-        array = np.require(array, np.float64, "A")
+        return np.require(array, np.float64, "A")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from error
+
+
+def finite_array(name: str, values: Any) -> Array:
+    """The values as float64, which must be real and finite."""
+    array = real_array(name, values)
     if not np.isfinite(array).all():
         position = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0, 0]
         raise ValueError(f"{name} contains NaN or infinity, first at position {position}")
@@ -146,9 +151,10 @@ def in_group_order(name: str, values: Any, labels: Sequence[Any]) -> Any:
 
 
 def _read_lambdas(lambdas: Any, labels: Sequence[Any]) -> Array:
-    """The penalties, with the groups along the last axis."""
+    """The penalties, with the groups along the last axis. Infinity switches a group off."""
     ordered = in_group_order("lambdas", lambdas, labels)
-    values = check_penalties("lambdas", ordered)
+    values = real_array("lambdas", ordered)
+    check_penalties("lambdas", np.where(values == np.inf, 0, values))
     return values if ordered is lambdas else values.T
 
 

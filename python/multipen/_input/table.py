@@ -181,12 +181,21 @@ def _coded_levels(levels: list[Any]) -> range:
     return range(len(levels))
 
 
+def level_name(column: Any, level: Any) -> str:
+    return f"{column}={'<missing>' if level is None else level}"
+
+
+def coefficient_sources(n_columns: int, categories: dict[int, list[Any]]) -> Array:
+    """For each coefficient of a linear model, the column that it comes from."""
+    widths = np.ones(n_columns, dtype=np.int64)
+    for j, levels in categories.items():
+        widths[j] = len(_coded_levels(levels))
+    return np.repeat(np.arange(n_columns), widths)
+
+
 def indicator_sources(table: Table) -> Array:
     """For each column of `with_indicators`, the table's column that it comes from."""
-    widths = np.ones(table.n_columns, dtype=np.int64)
-    for j, levels in table.categories.items():
-        widths[j] = len(_coded_levels(levels))
-    return np.repeat(np.arange(table.n_columns), widths)
+    return coefficient_sources(table.n_columns, table.categories)
 
 
 def with_indicators(table: Table) -> Table:

@@ -1,0 +1,72 @@
+"""How much each column of X moves the linear predictor: the standard deviation of its part."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis
+
+from multipen._backend.evaluator import Evaluator
+from multipen._input.data import Data
+from multipen._input.table import coefficient_sources
+from multipen._model.additive_design import AdditiveDesign
+from multipen._model.linear_design import LinearDesign
+from multipen._runtime.native import Array, core
+
+
+def _shares(codes: Array, weights: Array, size: int) -> Array:
+    return np.asarray(np.bincount(codes.astype(np.intp), weights, size) / weights.sum())
+
+
+def _deviation(values: Array, shares: Array) -> Array:
+    """That of a variable which takes the values on the last axis with these probabilities."""
+    return np.asarray(np.sqrt((values - (values @ shares)[..., None]) ** 2 @ shares))
+
+
+def level_shares(data: Data) -> dict[int, Array]:
+    """For each categorical column, the share of the rows' weight that each level has."""
+    table = data.table
+    return {
+        j: _shares(table.values[:, j], data.weights, len(levels))
+        for j, levels in table.categories.items()
+    }
+
+
+def column_deviations(design: LinearDesign, evaluator: Evaluator) -> Array:
+    """That of each coefficient's column, in the user's units."""
+    data = evaluator.problem.data
+    if sparse.issparse(design.x):
+        _, variance = mean_variance_axis(design.x, 0, data.weights)
+    else:
+        _, variance = data.statistics or core.column_statistics(
+            design.x, data.weights, evaluator.threads
+        )
+    return np.asarray(np.sqrt(np.maximum(variance, 0)))
+
+
+def term_deviations(evaluator: Evaluator, design: AdditiveDesign, theta: Array) -> Array:
+    """Each term's, over the training rows, along the last axis of `theta`."""
+    gram, weights = evaluator.gram(), evaluator.problem.data.weights
+    exact, start = iter(design.exact_terms), design.n_columns
+    deviations = []
+    for term, columns in zip(design.terms, design.columns, strict=True):
+        if term.width:
+            part, means = theta[..., columns], gram[0, columns]
+            covariance = gram[columns, columns] - means[:, None] * means
+            deviations.append(np.sqrt(np.maximum((part @ covariance * part).sum(axis=-1), 0)))
+        else:
+            size = len(term.knots)
+            shares = _shares(next(exact).knot_of, weights, size)
+            deviations.append(_deviation(theta[..., start : start + size], shares))
+            start += 2 * size
+    return np.stack(deviations, axis=-1)
+
+
+def linear_importances(model: Any) -> Array:
+    """Each column's in a fitted linear model, over the training rows."""
+    sources = coefficient_sources(model._n_predictors, model.categories_)
+    importances = np.empty((*model.coef_.shape[:-1], model._n_predictors))
+    importances[..., sources] = np.abs(model.coef_) * model.coef_deviations_
+    for j in np.flatnonzero(np.bincount(sources) > 1):
+        importances[..., j] = _deviation(model.coef_[..., sources == j], model.level_shares_[j])
+    return importances
