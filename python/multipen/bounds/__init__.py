@@ -11,7 +11,9 @@ from multipen.bounds._cross_validation import (
     lipschitz_complexity,
     lipschitz_conjugate,
     tail_weight,
+    thresholded_net_k0,
     thresholded_net_remainder,
+    thresholded_net_sigma0,
     thresholded_net_tail_weight,
 )
 from multipen.bounds._entropy import entropy_integral, metric_entropy
@@ -56,6 +58,8 @@ __all__ = [
     "split_tail_probability",
     "tail_weight",
     "thresholded_net_factor",
+    "thresholded_net_k0",
     "thresholded_net_remainder",
+    "thresholded_net_sigma0",
     "thresholded_net_tail_weight",
 ]

@@ -16,7 +16,8 @@ from multipen.bounds._arguments import at_least, positive, shaped
 def _leading(n_penalties: int, n_validation: float, a: float, c: float) -> float:
     positive(n_penalties=n_penalties, a=a, c=c)
     at_least(2, n_validation=n_validation)
-    return c * ((1 + a) / a) ** 2 * n_penalties * math.log(n_validation) / n_validation
+    rate = n_penalties * math.log(n_validation) / n_validation
+    return c * max(a, 1) * ((1 + a) / a) ** 2 * rate
 
 
 def _log_size(width: float, factor: float) -> float:
@@ -38,6 +39,8 @@ def cv_remainder(
     c_log: float = 1.0,
 ) -> float:
     """Theorem 2: c ((1 + a)/a)² (J log n_V / n_V) K₀ [log(max(Δ, 1) c' n σ₀ + 1) + 1] h̃.
+
+    For a > 1 it is multiplied by a, the leading factor of S1.34 that the paper drops in S1.59.
 
     Parameters
     ----------
@@ -122,6 +125,60 @@ def thresholded_net_tail_weight(
     return 1 + c1 * math.exp(-c0 * n_train / noise_norm**2)
 
 
+def thresholded_net_k0(coef: Any, max_coef: float, design_norm: float) -> float:
+    """Example 4's K₀ = (‖θ*‖_∞ + K₀') c_R, which bounds the ψ₂ norm of any clipped fit's error.
+
+    Parameters
+    ----------
+    coef : array
+        The true coefficients.
+    max_coef : float
+        K₀', at which the coefficients are clipped.
+    design_norm : float
+        c_R, a bound on the ψ₂ norm of xᵀv over all v with entries in [-1, 1].
+
+    Examples
+    --------
+    >>> thresholded_net_k0([0.5, -2], max_coef=1, design_norm=3)
+    9.0
+    """
+    positive(max_coef=max_coef, design_norm=design_norm)
+    return float((np.abs(shaped("coef", coef, None)).max() + max_coef) * design_norm)
+
+
+def thresholded_net_sigma0(
+    n_penalties: int,
+    *,
+    n_features: int,
+    lambda_min: float,
+    w: float,
+    radius: float = 1.0,
+    c: float = 1.0,
+) -> float:
+    """Example 4's σ₀ = c R⁴ J p / (λ_min⁴ w²).
+
+    That is the order of the square of `thresholded_net_factor`. Where it is above 1, it bounds the
+    factor's own order too, and at most doubles the logarithm in `cv_remainder`.
+
+    Parameters
+    ----------
+    n_penalties, lambda_min, w, radius
+        As for `thresholded_net_factor`.
+    n_features : int
+        p.
+    c : float
+        An unknown constant, which depends on the noise and the true coefficients.
+
+    Examples
+    --------
+    >>> thresholded_net_sigma0(2, n_features=10, lambda_min=0.5, w=2)
+    80.0
+    """
+    positive(n_penalties=n_penalties, n_features=n_features, lambda_min=lambda_min)
+    positive(w=w, radius=radius, c=c)
+    return float(c * (radius / lambda_min) ** 4 * n_penalties * n_features / w**2)
+
+
 def thresholded_net_remainder(
     n_penalties: int,
     n_validation: float,
@@ -134,6 +191,9 @@ def thresholded_net_remainder(
     c: float = 1.0,
 ) -> float:
     """Example 4: c ((1 + a)/a)² (J log n_V / n_V) t_min log((1 + a) J p n / (a w)).
+
+    It has the factor a of `cv_remainder` for a > 1. The logarithm stands for that function's
+    bracket, and so is never taken below 1.
 
     Parameters
     ----------
@@ -153,7 +213,7 @@ def thresholded_net_remainder(
     """
     positive(n=n, n_features=n_features, t_min=t_min, w=w)
     leading = _leading(n_penalties, n_validation, a, c)
-    return leading * t_min * math.log((1 + a) * n_penalties * n_features * n / (a * w))
+    return leading * t_min * max(math.log((1 + a) * n_penalties * n_features * n / (a * w)), 1)
 
 
 def convex_loss_remainder(

@@ -6,10 +6,10 @@ from multipen.bounds._arguments import at_least, positive
 
 
 def metric_entropy(radius: float, n_penalties: int, lipschitz: float, width: float) -> float:
-    """Lemma 6 (S1.17): J log((4 ‖C‖ Δ + 2u) / u), a bound on the log covering number.
+    """Lemma 6 (S1.17): J log((4 ‖C‖ Δ √J + 2u) / u), a bound on the log covering number.
 
-    The covering number S1.18 lacks a factor √J, which matters for J in the hundreds. To allow for
-    it, pass `width` times √J.
+    Δ √J is the diameter of the range of penalties. The paper has Δ alone, which is no bound once J
+    is in the hundreds.
 
     Parameters
     ----------
@@ -25,11 +25,12 @@ def metric_entropy(radius: float, n_penalties: int, lipschitz: float, width: flo
     Examples
     --------
     >>> round(metric_entropy(0.5, 2, lipschitz=1, width=1), 3)
-    4.605
+    5.178
     """
     positive(radius=radius, n_penalties=n_penalties)
     at_least(0, lipschitz=lipschitz, width=width)
-    return n_penalties * math.log(4 * (lipschitz * width if width else 0) / radius + 2)
+    diameter = lipschitz * width * math.sqrt(n_penalties) if width else 0
+    return n_penalties * math.log(4 * diameter / radius + 2)
 
 
 def entropy_integral(radius: float, n_penalties: int, lipschitz: float, width: float) -> float:
@@ -40,7 +41,7 @@ def entropy_integral(radius: float, n_penalties: int, lipschitz: float, width: f
     Examples
     --------
     >>> round(entropy_integral(0.5, 2, lipschitz=1, width=1), 3)
-    1.78
+    1.845
     """
     entropy = metric_entropy(radius, n_penalties, lipschitz, width)
     return radius * (math.sqrt(entropy) + math.sqrt(n_penalties))
