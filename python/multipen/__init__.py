@@ -7,6 +7,7 @@ from multipen import bounds
 from multipen._estimators.bands import Band
 from multipen._estimators.given import Path
 from multipen._estimators.summary import Summary
+from multipen._reports.importance import GroupImportance, group_importance
 from multipen._reports.oracle import OracleBound, oracle_bound
 from multipen._reports.tuning_cost import TuningCost, tuning_cost
 from multipen._runtime.native import CPU_VARIANT
@@ -35,6 +36,7 @@ __all__ = [
     "AdditiveSplineClassifier",
     "AdditiveSplineClassifierCV",
     "Band",
+    "GroupImportance",
     "MultiGroupElasticNet",
     "MultiGroupElasticNetCV",
     "MultiGroupLogistic",
@@ -47,6 +49,7 @@ __all__ = [
     "TuningCost",
     "ValidationSurface",
     "bounds",
+    "group_importance",
     "oracle_bound",
     "tuning_cost",
 ]

@@ -6,9 +6,17 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse, stats
-from sklearn.model_selection import KFold, PredefinedSplit, TimeSeriesSplit, cross_val_score
+from sklearn.metrics import mean_poisson_deviance, roc_auc_score
+from sklearn.model_selection import (
+    KFold,
+    PredefinedSplit,
+    TimeSeriesSplit,
+    cross_val_predict,
+    cross_val_score,
+)
 
 import multipen as mp
+from catalogue import CLASSIFIERS, TUNED, assert_close, build, each, problem
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(90, 4))
@@ -103,6 +111,55 @@ def test_verdicts():
     assert verdict(np.r_[np.full(20, 0.7), np.zeros(200)], 11) == "many"
 
 
+@each(TUNED)
+def test_predictions_and_scores_are_scikit_learns(kind):
+    (X, y), outer = problem(kind), KFold(3, shuffle=True, random_state=1)
+    model, one = build(kind), build(kind, ties=[0] * len(build(kind).fit(X, y).lambdas_))
+    scoring, method = ("roc_auc", "predict_proba") if kind in CLASSIFIERS else ("r2", "predict")
+    result = mp.tuning_cost(model, X, y, outer, scoring=scoring)
+    pairs = [(one, result.one_penalty_predictions), (model, result.predictions)]
+    for (version, found), scores in zip(pairs, result.fold_scores, strict=True):
+        expected = cross_val_predict(version, X, y, cv=outer, method=method)
+        assert_close(found, expected.reshape(80, -1)[:, -1])
+        assert_close(scores, cross_val_score(version, X, y, cv=outer, scoring=scoring))
+    assert_close(result.columns[scoring], result.fold_scores.mean(axis=1))
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "scoring", "metric"),
+    [
+        (
+            ridge(family="poisson"),
+            np.round(np.exp(Y / 2)),
+            "neg_mean_poisson_deviance",
+            mean_poisson_deviance,
+        ),
+        (mp.MultiGroupLogisticCV(feature_groups=GROUPS), Y > 0, "roc_auc", roc_auc_score),
+    ],
+)
+def test_scorers_see_the_offset_and_the_weights(model, y, scoring, metric):
+    weights = 1 + np.arange(90) % 3
+    result = mp.tuning_cost(
+        model, X, y, 0.4, scoring=scoring, offset=X[:, 1], sample_weight=weights
+    )
+    held = ~np.isnan(result.predictions)
+    expected = metric(y[held], result.predictions[held], sample_weight=weights[held])
+    assert_close(np.abs(result.fold_scores[-1]), expected)
+
+
+def test_predictions_of_repeated_splits_and_of_targets():
+    halves = [(np.arange(k, 90), np.arange(10)) for k in (10, 50)]
+    y = np.c_[Y, Y**2]
+    found = mp.tuning_cost(ridge(), X, y, halves).predictions
+    assert_close(found[:10], np.mean([ridge().fit(X[t], y[t]).predict(X[v]) for t, v in halves], 0))
+    assert np.isnan(found[10:]).all()
+
+
+def test_one_split_says_what_it_is_conditional_on():
+    assert "conditional on its training rows" in mp.tuning_cost(ridge(), X, Y, 0.3).notes[1]
+    assert "conditional" not in str(mp.tuning_cost(ridge(), X, Y, 3))
+
+
 def test_names_stay_text():
     result = mp.tuning_cost(ridge(), X, Y, 2, ties={"<b>": [0, 0, 1]})
     assert "<b>" not in result._repr_html_()
@@ -114,6 +171,8 @@ def test_names_stay_text():
         (mp.MultiGroupRidge(), {}, "tuned"),
         (ridge(), {"ties": [0, 0, 1]}, "list of ties"),
         (ridge(), {"ties": [[0, 1]]}, "ties"),
+        (ridge(), {"scoring": "best"}, "scoring"),
+        (ridge(), {"scoring": ["r2"]}, "one scorer"),
         (ridge(), {"confidence": 1}, "confidence"),
         (ridge(), {"cv": [(range(50), range(40, 90))]}, "holds out"),
         (ridge(cv=[(range(45), range(45, 90))]), {"cv": KFold(2)}, "own cv"),

@@ -1,34 +1,20 @@
 """Nested cross-validation of one penalty against many."""
 
 from collections.abc import Iterable, Mapping
-from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
-from sklearn.model_selection import PredefinedSplit
-from sklearn.utils import _safe_indexing
 
 from multipen._estimators.summary import Summary
-from multipen._estimators.tuned import Tuned
-from multipen._input import chunks
-from multipen._input.checks import check_choice, is_integer, require
-from multipen._input.data import Data
-from multipen._input.splits import make_splits
-from multipen._input.table import is_chunked
-from multipen._model.families import Family
-from multipen._runtime import cluster
+from multipen._input.checks import require
+from multipen._reports.intervals import NEGLIGIBLE
+from multipen._reports.nested import HeldOut, NestedValidation
+from multipen._reports.versions import Version
 from multipen._runtime.native import Array
-from multipen._runtime.progress import Progress
-from multipen._tuning.grid import grid_axes
 from multipen._tuning.space import free_penalties
 from multipen.bounds._arguments import check_confidence
 
-Pair = tuple[Array, Array]
-
-# A difference below this share of the loss is the solvers' rounding, however consistent it is.
-_NEGLIGIBLE = 1e-6
 _VERDICTS = {
     "many": "the model as given predicts better than one penalty",
     "one": "one penalty predicts better than the model as given",
@@ -47,10 +33,16 @@ class TuningCost(Summary):
     difference : float
         `tuned_loss` minus `one_penalty_loss`: below zero favours many penalties.
     interval : (float, float)
-        A confidence interval for `difference`.
+        A confidence interval for `difference`. With one outer split it is conditional on the
+        training rows: it compares the two fits to them, and not the two ways of tuning.
     verdict : {"many", "one", "unclear"}
         Whether the interval lies below zero, above it, or across it.
     fold_losses : ndarray of shape (rows of the table, outer folds)
+    fold_scores : ndarray of that shape, or None
+        From `scoring`; higher is better.
+    predictions, one_penalty_predictions : ndarray of the shape of y
+        Each row's held-out mean, or probability of the second class, as given and with one
+        penalty. It is averaged if the row is held out several times, and NaN if never.
     """
 
     one_penalty_loss: float
@@ -59,149 +51,91 @@ class TuningCost(Summary):
     interval: tuple[float, float]
     verdict: str
     fold_losses: Array
+    fold_scores: Array | None
+    predictions: Array
+    one_penalty_predictions: Array
 
 
-@dataclass(frozen=True)
-class _Job:
-    """What every outer fold needs."""
-
-    models: list[Any]
-    X: Any
-    y: Array
-    by_row: dict[str, Array]  # the further arguments of `fit`
-    inner: list[Pair] | None  # the model's own splits, if they name rows
-    family: Family
-    response: Array
-
-
-def _retied(model: Any, ties: Any, labels: list[Any]) -> Any:
-    """The model with other ties. A free penalty takes all of its groups' grid values."""
-    other = copy(model)
-    other.ties = free_penalties(ties, labels)
-    if model.grid is not None and not is_integer(model.grid):
-        before = free_penalties(model.ties, labels)
-        axes = grid_axes(model.grid, before, labels)
-        other.grid = [
-            np.unique(np.concatenate([axes[k] for k in before[other.ties == free]]))
-            for free in range(other.ties.max() + 1)
-        ]
-    return other
-
-
-def _candidates(model: Any, ties: Any, labels: list[Any]) -> dict[str, Any]:
+def _ties_by_name(model: Any, ties: Any, labels: list[Any]) -> dict[str, Array]:
+    """For each row of the table, the free penalty of each group."""
     require(labels, "the number of penalized groups", 0, "at least 1")
     wanted = "a list of ties, or a dict of them by name; each has a label for each group"
     require(ties is None or isinstance(ties, Iterable), "ties", ties, wanted)
     if not isinstance(ties, Mapping):
         ties = {f"ties {i + 1}": each for i, each in enumerate([] if ties is None else ties)}
     require(all(isinstance(each, Iterable) for each in ties.values()), "ties", ties, wanted)
-    named = {str(name): _retied(model, each, labels) for name, each in ties.items()}
-    models = {"one penalty": _retied(model, [0] * len(labels), labels), **named, "as given": model}
-    unique = len(models) == len(ties) + 2
+    named = {str(name): each for name, each in ties.items()}
+    every = {"one penalty": [0] * len(labels), **named, "as given": model.ties}
+    unique = len(every) == len(ties) + 2
     require(unique, "the names in ties", list(ties), 'other than "one penalty" and "as given"')
-    return models
+    return {name: free_penalties(each, labels) for name, each in every.items()}
 
 
-def _sorted_pairs(cv: Any, data: Data, seed: Any) -> tuple[list[Pair], Array]:
-    """The splits, with rows in their own order, and the weight of each in the mean loss."""
-    splits = make_splits(cv, data, seed)
-    pairs = splits.one_by_one().pairs()
-    return [(np.sort(train), test) for train, test in pairs], splits.importance(data.weights)
-
-
-def _restricted(pairs: list[Pair], rows: Array) -> list[Pair]:
-    """The pairs within the sorted `rows`, renumbered, without any that lose a whole side."""
-    inside = [[np.searchsorted(rows, side[np.isin(side, rows)]) for side in pair] for pair in pairs]
-    kept = [(train, test) for train, test in inside if len(train) and len(test)]
-    if not kept:
-        raise ValueError(
-            "none of the model's own cv splits has training and validation rows inside an outer "
-            "training set; give tuning_cost another cv"
-        )
-    return kept
-
-
-def _run_fold(job: _Job, pair: Pair) -> tuple[Array, Array]:
-    """Each model's inner loss, and its loss at each held-out row."""
-    train, test = pair
-    X_train, X_test = _safe_indexing(job.X, train), _safe_indexing(job.X, test)
-    arguments = {name: values[train] for name, values in job.by_row.items()}
-    offset = job.by_row["offset"][test] if "offset" in job.by_row else None
-    inner, held_out = [], []
-    for model in map(copy, job.models):
-        model.progress = False
-        if job.inner is not None:
-            model.cv = _restricted(job.inner, train)
-        model.fit(X_train, job.y[train], **arguments)
-        eta = model._eta(X_test, offset).reshape(len(test), -1)
-        inner.append(np.mean(model.cv_loss_))
-        held_out.append(job.family.deviances(job.response[test], eta).mean(axis=1))
-    return np.array(inner), np.array(held_out)
-
-
-def _error_between_folds(differences: Array, pairs: list[Pair]) -> tuple[Array, int]:
-    """Nadeau and Bengio's standard errors, which allow for overlapping training sets."""
-    overlap = sum(len(test) for _, test in pairs) / sum(len(train) for train, _ in pairs)
-    return np.sqrt(differences.var(axis=1, ddof=1) * (1 / len(pairs) + overlap)), len(pairs) - 1
-
-
-def _error_between_rows(differences: Array, weights: Array, units: Array) -> tuple[Array, int]:
-    """Standard errors from one split, in which rows with the same unit may depend on each other."""
-    shares = weights / weights.sum()
-    parts = (differences - (differences @ shares)[:, None]) * shares
-    codes = np.unique(units, return_inverse=True)[1]
-    count = len(np.unique(codes[weights > 0]))
-    require(count > 1, "the number of held-out rows, or row groups,", count, "at least 2")
-    sums = np.array([np.bincount(codes, part) for part in parts])
-    return np.sqrt(np.sum(sums**2, axis=1) * count / (count - 1)), count - 1
-
-
-def _make_job(models: list[Any], data: Data, X: Any, y: Any, by_row: dict[str, Any]) -> _Job:
-    cv, inner = models[0].cv, None
-    if isinstance(cv, PredefinedSplit) or (isinstance(cv, Iterable) and not isinstance(cv, str)):
-        inner = _sorted_pairs(cv, data, None)[0]
-        for model in models:
-            model.cv = None
-    given = {name: np.asarray(values) for name, values in by_row.items() if values is not None}
-    if "sample_weight" in given:
-        given["sample_weight"] = np.broadcast_to(given["sample_weight"], data.n_rows)
-    table = data.table.values if data.table.names is None else X
-    return _Job(models, table, np.asarray(y), given, inner, models[0]._family(), data.y)
+def _score_note(held_out: HeldOut, scores: Array, name: str, confidence: float) -> str:
+    change = np.mean(scores[-1] - scores[0])
+    note = f"{name}, where higher is better: {change:+.3g} as given"
+    if scores.shape[1] == 1:
+        return note + "."
+    margin = held_out.errors_between_folds(scores).margins(confidence)[-1]
+    return f"{note}, from {change - margin:+.3g} to {change + margin:+.3g}."
 
 
 def _report(
-    models: dict[str, Any], inner: Array, losses: Array, margins: Array, title: str, level: float
+    held_out: HeldOut, ties: dict[str, Array], title: str, confidence: float, scoring: Any
 ) -> TuningCost:
-    held_out = losses.mean(axis=1)
-    differences = held_out - held_out[0]
+    losses = held_out.fold_losses()
+    notes = [f"Differences are from one penalty, with {100 * confidence:g}% intervals."]
+    if losses.shape[1] > 1:
+        errors = held_out.errors_between_folds(losses)
+    else:
+        errors = held_out.errors_between_rows()
+        notes.append(
+            "With one split, the intervals and the verdict are conditional on its training rows: "
+            "they compare these fits, not the ways of tuning. For that, use several folds."
+        )
+    means, margins = losses.mean(axis=1), errors.margins(confidence)
+    differences = means - means[0]
     lower, upper = differences - margins, differences + margins
-    floor = _NEGLIGIBLE * held_out[0]
+    floor = NEGLIGIBLE * means[0]
     verdict = "many" if upper[-1] < -floor else "one" if lower[-1] > floor else "unclear"
     columns: dict[str, list[Any]] = {
-        "model": list(models),
-        "penalties": [int(model.ties.max()) + 1 for model in models.values()],
-        "inner loss": inner.tolist(),
-        "held-out loss": held_out.tolist(),
+        "model": list(ties),
+        "penalties": [int(each.max()) + 1 for each in ties.values()],
+        "inner loss": held_out.by_fold("inner_loss").mean(axis=1).tolist(),
+        "held-out loss": means.tolist(),
         "difference": differences.tolist(),
         "lower": lower.tolist(),
         "upper": upper.tolist(),
     }
-    notes = [
-        f"Differences are from one penalty, with {100 * level:g}% intervals.",
-        f"Verdict: {verdict}; {_VERDICTS[verdict]}.",
-    ]
-    one, tuned, difference = float(held_out[0]), float(held_out[-1]), float(differences[-1])
-    interval = (float(lower[-1]), float(upper[-1]))
-    return TuningCost(title, columns, notes, one, tuned, difference, interval, verdict, losses)
+    scores = None
+    if scoring is not None:
+        scores, name = held_out.by_fold("score"), scoring if isinstance(scoring, str) else "score"
+        columns[name] = scores.mean(axis=1).tolist()
+        notes.append(_score_note(held_out, scores, name, confidence))
+    return TuningCost(
+        title,
+        columns,
+        [*notes, f"Verdict: {verdict}; {_VERDICTS[verdict]}."],
+        one_penalty_loss=float(means[0]),
+        tuned_loss=float(means[-1]),
+        difference=float(differences[-1]),
+        interval=(float(lower[-1]), float(upper[-1])),
+        verdict=verdict,
+        fold_losses=losses,
+        fold_scores=scores,
+        predictions=held_out.predictions(-1),
+        one_penalty_predictions=held_out.predictions(0),
+    )
 
 
 def tuning_cost(
     model: Any,
     X: Any,
     y: Any,
-    cv: Any = 5,
+    cv: Any = None,
     *,
     ties: Any = None,
+    scoring: Any = None,
     sample_weight: Any = None,
     offset: Any = None,
     groups: Any = None,
@@ -216,14 +150,18 @@ def tuning_cost(
 
     Parameters
     ----------
-    model : tuned multipen estimator
-        Fitted or not; it is left as it is.
+    model : tuned multipen estimator, or a Pipeline that ends in one
+        Fitted or not; it is left as it is. Each outer fold refits the steps of a Pipeline.
     X, y, sample_weight, offset, groups
         As for `fit`. With a 2-D y, losses are means over the targets.
-    cv : int, float, "loo", splitter or list of (train, test) pairs
-        The outer splits. The model's own `cv` makes the inner ones.
+    cv : int, float, "loo", splitter or list of (train, test) pairs, optional
+        The outer splits. The model's own `cv` makes the inner ones. A number gives shuffled
+        splits, unless the model's own are in time order, or hold out runs of rows: then these do.
+        The default is the model's own splits if they are forecasts, and otherwise 5.
     ties : list or dict, optional
         Further values of the model's `ties` to compare, as a list or by name.
+    scoring : str or callable, optional
+        A scikit-learn scorer, to report beside the loss.
     confidence : float
         That of the intervals.
     random_state : int
@@ -242,37 +180,11 @@ def tuning_cost(
     >>> mp.tuning_cost(model, *load_diabetes(return_X_y=True)).columns["penalties"]
     [1, 2]
     """
-    wanted = "a tuned estimator, such as MultiGroupRidgeCV"
-    require(isinstance(model, Tuned), "model", type(model).__name__, wanted)
     check_confidence(confidence)
-    check_choice("progress", progress, ("auto", True, False))
-    if is_chunked(X):
-        raise chunks.refuse("tuning_cost")
-    problem = model._problem(X, y, sample_weight, offset, groups)
-    data, design = problem.data, problem.design
-    pairs, shares = _sorted_pairs(cv, data, random_state)
-    if any(np.isin(test, train).any() for train, test in pairs):
-        raise ValueError("cv must not train on the rows that it holds out")
-    given = type(model)(**model.get_params(deep=False))
-    models = _candidates(given, ties, design.labels)
-    given.ties = free_penalties(model.ties, design.labels)
     by_row = {"sample_weight": sample_weight, "offset": offset, "groups": groups}
-    job = _make_job(list(models.values()), data, X, y, by_row)
-
-    inner, losses = np.empty((2, len(models), len(pairs)))
-    with Progress(progress, "folds", len(pairs)) as bar:
-        for k, (inner_losses, row_losses) in cluster.distribute(_run_fold, job, pairs):
-            inner[:, k] = inner_losses
-            weights = data.weights[pairs[k][1]]
-            losses[:, k] = shares[k] * np.average(row_losses, axis=1, weights=weights)
-            bar.advance()
-    if len(pairs) > 1:
-        errors, freedom = _error_between_folds(losses - losses[0], pairs)
-    else:
-        units = job.by_row.get("groups", np.arange(data.n_rows))[pairs[0][1]]
-        errors, freedom = _error_between_rows(row_losses - row_losses[0], weights, units)
-    margins = stdtrit(freedom, (1 + confidence) / 2) * errors
-    measure = problem.family.loss_name
-    splits = f"{len(pairs)} outer split" + "s" * (len(pairs) > 1)
-    title = f"Nested cross-validation of {type(model).__name__}: {measure}, {splits}"
-    return _report(models, inner.mean(axis=1), losses, margins, title, confidence)
+    nested = NestedValidation("tuning_cost", model, X, y, by_row, cv, random_state)
+    labels = nested.problem.design.labels
+    by_name = _ties_by_name(nested.model, ties, labels)
+    retied = [Version(ties=dict(zip(labels, each, strict=True))) for each in by_name.values()]
+    held_out = nested.run([*retied[:-1], Version()], progress, scoring=scoring, predictions=True)
+    return _report(held_out, by_name, f"Nested cross-validation of {nested}", confidence, scoring)
