@@ -52,6 +52,10 @@ void bind_designs(py::module_& module) {
            [](const Design& design, const Matrix& values, int threads) {
              return released(threads, [&] { return design.transpose_times(values); });
            })
+      .def("gram",
+           [](const Design& design, const Vector& weights, int threads) {
+             return released(threads, [&] { return design.gram(weights); });
+           })
       .def("times", [](const Design& design, const Matrix& coefs, int threads) {
         return released(threads, [&] { return design.times(coefs); });
       });

@@ -128,6 +128,14 @@ Basis spline_basis(const Vector& knots) {
   }
   basis.values.row(k - 1) = basis.transform.row(k + 1);
   basis.slopes.row(k - 1) = derivative.row(k);
+
+  // Taking a line off the curved columns leaves their roughness as it was. With none left over the
+  // knots, the first coefficient is the curve's overall slope.
+  const Vector line = basis.values.col(0).array() - basis.values.col(0).mean();
+  const Vector trends = product(basis.values.transpose(), line) / line.squaredNorm();
+  for (Matrix* m : {&basis.transform, &basis.values, &basis.slopes}) {
+    for (Index j = 1; j < m->cols(); ++j) m->col(j) -= trends[j] * m->col(0);
+  }
   return basis;
 }
 

@@ -15,10 +15,11 @@ double sign(double x) { return x > 0 ? 1 : x < 0 ? -1 : 0; }
 }  // namespace
 
 Penalty::Penalty(Index n_coefficients, Index n_parameters, const Indices& coefficients,
-                 std::vector<Entry> entries)
+                 std::vector<Entry> entries, Vector fixed)
     : n_parameters_(n_parameters),
       starts_(n_coefficients + 1, 0),
       entries_(std::move(entries)),
+      fixed_(std::move(fixed)),
       owners_(n_coefficients, kUnpenalized),
       l1_factors_(Vector::Zero(n_coefficients)) {
   for (Index e = 0; e < count(entries_); ++e) {
@@ -33,10 +34,23 @@ Penalty::Penalty(Index n_coefficients, Index n_parameters, const Indices& coeffi
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
 }
 
+Penalty Penalty::with_l1_ratio(double ratio) const {
+  Indices coefficients;
+  std::vector<Entry> entries;
+  for (Index i = 0; i < n_coefficients(); ++i) {
+    for_each_entry(i, [&](const Entry& entry) {
+      const double factor = entry.l1 + entry.l2;
+      coefficients.push_back(i);
+      entries.push_back({entry.parameter, ratio * factor, (1 - ratio) * factor});
+    });
+  }
+  return {n_coefficients(), n_parameters_, coefficients, std::move(entries), fixed_};
+}
+
 bool Penalty::is_group_ridge() const {
   const auto penalized =
       n_coefficients() - std::count(owners_.begin(), owners_.end(), kUnpenalized);
-  return penalized == count(entries_) &&
+  return penalized == count(entries_) && fixed_.size() == 0 &&
          std::all_of(entries_.begin(), entries_.end(),
                      [](const Entry& entry) { return entry.l1 == 0 && entry.l2 == 1; });
 }
@@ -61,10 +75,11 @@ void LocalPenalty::for_each_part(Visit visit) const {
 
 LocalPenalty::LocalPenalty(const Penalty& penalty, Vector lambdas, Indices coefficients)
     : l1(Vector::Zero(count(coefficients))),
-      l2(Vector::Zero(count(coefficients))),
+      l2(count(coefficients)),
       penalty_(&penalty),
       lambdas_(std::move(lambdas)),
       coefficients_(std::move(coefficients)) {
+  for (Index i = 0; i < l2.size(); ++i) l2[i] = penalty.fixed(coefficients_[i]);
   for_each_part([&](Index i, Index /*k*/, double lasso, double ridge) {
     l1[i] += lasso;
     l2[i] += ridge;

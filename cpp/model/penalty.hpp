@@ -1,6 +1,7 @@
 // The penalty  sum_i l1_i |θ_i| + l2_i θ_i² / 2.  Each coefficient's weights l1_i and l2_i are
-// linear in the parameters λ, with non-negative factors. A group of features is a parameter that
-// acts on its own coefficients alone; a tensor term has several that act on the same ones.
+// linear in the parameters λ, with non-negative factors, but for any fixed L2 weight. A group of
+// features is a parameter that acts on its own coefficients alone; a tensor term has several that
+// act on the same ones.
 #pragma once
 
 #include "linalg/types.hpp"
@@ -20,9 +21,11 @@ class Penalty {
   };
 
   // Entry e belongs to `coefficients[e]`, and those must not decrease. Only a coefficient's first
-  // entry may have an L1 part.
+  // entry may have an L1 part. `fixed` has an L2 weight for each coefficient, or is empty.
   Penalty(Index n_coefficients, Index n_parameters, const Indices& coefficients,
-          std::vector<Entry> entries);
+          std::vector<Entry> entries, Vector fixed);
+  // The same, with each entry's factors shared out anew between L1 and L2.
+  Penalty with_l1_ratio(double ratio) const;
 
   Index n_coefficients() const { return count(owners_); }
   Index n_parameters() const { return n_parameters_; }
@@ -39,6 +42,8 @@ class Penalty {
   // Every coefficient's L1 weight.
   Vector l1(const Vector& lambdas) const;
 
+  double fixed(Index i) const { return fixed_.size() == 0 ? 0 : fixed_[i]; }
+
   template <typename Visit>
   void for_each_entry(Index i, Visit visit) const {
     for (Index e = starts_[i]; e < starts_[i + 1]; ++e) visit(entries_[e]);
@@ -48,6 +53,7 @@ class Penalty {
   Index n_parameters_;
   Indices starts_;
   std::vector<Entry> entries_;
+  Vector fixed_;
   Indices owners_;
   Vector l1_factors_;
   bool has_l1_ = false;

@@ -172,7 +172,7 @@ class MultiGroupElasticNetCV(Regressor, TunedLinear):
     (100, 5)
     """
 
-    l1_ratio: float = 0.5
+    l1_ratio: Any = "auto"
     max_coef: float | None = None
 
 
@@ -192,5 +192,5 @@ class MultiGroupLogisticCV(Classifier, TunedLinear):
     ['mean', 'error', 'worst']
     """
 
-    l1_ratio: float = 0.0
+    l1_ratio: Any = 0.0
     max_coef: float | None = None

@@ -39,8 +39,8 @@ def surface(family, form, factors, l1_ratio=0.0):
     coefficients, parameters = np.nonzero(factors)
     entries = factors[coefficients, parameters]
     parts = l1_ratio * entries, (1 - l1_ratio) * entries
-    penalty = core.Penalty(P + 1, 2, coefficients + 1, parameters, *parts)
-    model = core.Model(penalty, True, np.inf, 0.0, 10_000, 0.0)
+    penalty = core.Penalty(P + 1, 2, coefficients + 1, parameters, *parts, np.empty(0))
+    model = core.Model(penalty, True, np.inf, 0.0, 10_000, 0.0, np.empty(0))
     response = core.Response(family, np.nan, SURVIVAL if family == "cox" else EXIT[:, None])
     design = core.dense_design(X, np.zeros(P), np.ones(P), True)
     split = core.Split(*(core.RowSet(rows, np.empty(0)) for rows in (TRAIN, HELD)))

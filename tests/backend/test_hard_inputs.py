@@ -125,7 +125,7 @@ def test_integer_weights_equal_repeated_rows(kind, grid):
     weights = np.random.default_rng(1).integers(4, size=80)
     rows = np.repeat(np.arange(80), weights)
     matching = [tuple(np.flatnonzero(np.isin(rows, part)) for part in pair) for pair in folds(80)]
-    weighted = build(kind, cv=folds(80), grid=grid).fit(X, y, weights)
+    weighted = build(kind, cv=folds(80), grid=grid, frequency_weights=True).fit(X, y, weights)
     repeated = build(kind, cv=matching, grid=grid).fit(X[rows], y[rows])
     assert_close(np.log(weighted.lambdas_), np.log(repeated.lambdas_), 1e-5)
     assert_close(weighted.coef_, repeated.coef_, 1e-5)
@@ -255,7 +255,7 @@ def test_wide_data_with_candidates_down_to_zero(kind):
     points, losses = model.cv_results_["lambdas"], model.cv_results_["fold_losses"]
     assert np.isinf(losses[points.min(axis=1) < 1e-10]).all()
     assert model.lambdas_.min() > 1e-10
-    options = {"family": family_of(kind), "l1_ratio": getattr(model, "l1_ratio", 0)}
+    options = {"family": family_of(kind), "l1_ratio": model.l1_ratio_}
     for m in np.flatnonzero(points.min(axis=1) > 1e-10)[::4]:
         refits = reference.fold_losses(X, y, np.tile(points[m], 30), folds(24), **options)
         assert_close(losses[m], refits, 1e-4)
@@ -385,7 +385,7 @@ def test_classes_that_an_unpenalized_column_separates(kind):
     X, _ = problem(kind)
     y = X[:, 0] > 0
     with pytest.warns(ConvergenceWarning, match="separates the classes"):
-        model = build(kind, unpenalized=[0], tol=1e-6).fit(X, y)
+        model = build(kind, unpenalized=[0], linear=[0], tol=1e-6).fit(X, y)
     assert np.isfinite(model.coef_).all() and model.score(X, y) == 1
 
 

@@ -80,7 +80,9 @@ def test_fit_freedom_and_gradient_in_every_form(form, family):
     X, y, weights = reference.additive_problem(90, terms, family)
     X = X.round(1)
     offset, lambdas = np.cos(np.arange(90)) / 4, LAMBDAS[:terms]
-    model = mp.AdditiveSpline(lambdas, n_knots=n_knots, family=family).fit(X, y, weights, offset)
+    weights = np.ceil(2 * weights)
+    model = mp.AdditiveSpline(lambdas, n_knots=n_knots, family=family, frequency_weights=True)
+    model.fit(X, y, weights, offset)
     Z, S = cardinal_model(X, model.knots_, lambdas)
     shares = weights / weights.sum()
     theta = reference.newton(Z, y, shares, S, np.zeros(len(S)), family, offset)
@@ -122,7 +124,7 @@ def test_marginal_likelihood_gradient(form, family):
     model = mp.AdditiveSpline(n_knots=form[1], family=family)
     trials = Trials(mp.ValidationSurface(model, X, y)._evaluator)
     x, owners = np.log(LAMBDAS[: form[0]]), np.array([[0]])
-    evaluate, steps = MarginalLikelihood().evaluate, 1e-4 * np.eye(len(x))
+    evaluate, steps = MarginalLikelihood(np.ones(1)).evaluate, 1e-4 * np.eye(len(x))
     up, down = (evaluate(trials, x + s, owners, VALUE).values[:, 0] for s in (steps, -steps))
     gradient = evaluate(trials, x[None], owners, HESSIAN).gradients[0]
     assert_allclose(gradient, (up - down) / 2e-4, atol=1e-4)

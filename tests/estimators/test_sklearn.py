@@ -20,7 +20,6 @@ from sklearn.utils.estimator_checks import (
 
 import multipen as mp
 from catalogue import (
-    ADDITIVE_TUNED,
     ALL,
     GIVEN,
     LINEAR,
@@ -48,14 +47,9 @@ def test_estimator_checks(model, check):
         # A fit mixes sweeps with direct solves, so it reports the gap reached and not a count.
         with pytest.raises(AttributeError, match="n_iter_"):
             check(model)
-    elif name == "check_sample_weight_equivalence_on_dense_data" and type(model) in ADDITIVE_TUNED:
-        # It has 30 columns for 15 rows. test_hard_inputs.py checks this where a fit exists.
-        with pytest.raises(ValueError, match="too few for 31 unpenalized"):
-            check(model)
-    elif name == "check_regressor_multioutput" and type(model) in ADDITIVE_TUNED:
-        # Its 11 rows leave none to hold out. test_responses.py checks several targets.
-        with pytest.raises(ValueError, match="too few for 11 unpenalized"):
-            check(model)
+    elif name.startswith("check_sample_weight_equivalence") and type(model) in TUNED:
+        # It takes weights to count rows.
+        check(clone(model).set_params(frequency_weights=True))
     else:
         check(model)
 

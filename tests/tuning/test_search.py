@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import multipen as mp
@@ -10,6 +11,12 @@ import reference
 from multipen._tuning import trust_region
 
 MODELS = [mp.MultiGroupRidgeCV, mp.MultiGroupElasticNetCV]
+
+
+def as_fitted(model):
+    """With the L1 ratio that the fit chose, at which its penalties apply."""
+    chosen = {"l1_ratio": model.l1_ratio_} if "l1_ratio" in model.get_params() else {}
+    return clone(model).set_params(**chosen)
 
 
 def unequal_groups(n=120, size=10, scales=(1, 0.2, 0), seed=0):
@@ -43,7 +50,7 @@ def test_spread_runs_from_one_penalty_to_the_plain_minimiser(model):
     assert default.cv_loss_ <= fits[0].cv_loss_
     assert 0 <= default.spread_ < np.inf
     results = default.cv_results_
-    surface = mp.ValidationSurface(default, X, y)
+    surface = mp.ValidationSurface(as_fitted(default), X, y)
     assert_allclose(surface.losses(results["lambdas"]), results["fold_losses"], rtol=2e-3)
 
 
@@ -60,8 +67,10 @@ def test_a_pooled_fit_is_a_minimum_of_the_pooled_objective():
 @pytest.mark.parametrize("model", MODELS)
 def test_ties_equal_merged_groups(model, grid):
     X, y, groups = unequal_groups()
-    tied = model(feature_groups=groups, ties=["a", "b", "a"], grid=grid, spread=1).fit(X, y)
-    merged = model(feature_groups=groups % 2, grid=grid, spread=1).fit(X, y)
+    tied = model(
+        feature_groups=groups, ties=["a", "b", "a"], grid=grid, spread=np.inf if grid else 1
+    ).fit(X, y)
+    merged = model(feature_groups=groups % 2, grid=grid, spread=np.inf if grid else 1).fit(X, y)
     assert_allclose(tied.lambdas_, merged.lambdas_[[0, 1, 0]], rtol=1e-5)
 
 
@@ -90,7 +99,7 @@ def test_one_standard_error_rule(model, cv):
     safe = model(feature_groups=groups, cv=cv, rule="1se").fit(X, y)
     multiples = safe.lambdas_ / best.lambdas_
     assert_allclose(multiples, multiples[0])
-    surface = mp.ValidationSurface(best, X, y, cv)
+    surface = mp.ValidationSurface(as_fitted(best), X, y, cv)
     losses = surface.losses([best.lambdas_])[0]
     if cv < 1:
         held = best.cv_splits_["blocks"][0]

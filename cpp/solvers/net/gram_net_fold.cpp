@@ -101,7 +101,8 @@ Problem gram_net_problem(std::shared_ptr<const Model> model,
                          std::shared_ptr<const GramSplits> splits) {
   return {
       [model = std::move(model), splits = std::move(splits)](Index split, const Indices& targets) {
-        return std::make_unique<GramNetFold>(model, splits, split, targets[0]);
+        return std::make_unique<GramNetFold>(for_target(model, targets[0]), splits, split,
+                                             targets[0]);
       },
       false, kNetChunk};
 }

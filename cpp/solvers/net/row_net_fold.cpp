@@ -218,7 +218,8 @@ Problem row_net_problem(std::shared_ptr<const Model> model, std::shared_ptr<cons
   const auto data =
       std::make_shared<const RowNetData>(RowNetData{std::move(rows), columns, std::move(splits)});
   return {[model = std::move(model), data](Index split, const Indices& targets) {
-            return std::make_unique<RowNetFold>(model, data, split, targets[0]);
+            return std::make_unique<RowNetFold>(for_target(model, targets[0]), data, split,
+                                                targets[0]);
           },
           false, kNetChunk};
 }

@@ -79,6 +79,14 @@ class Fits(NamedTuple):
         return Status(float(self.gaps.max()))
 
 
+def equal_rows(lambdas: Array) -> list[Array]:
+    """The positions of the rows, grouped by equal values."""
+    groups: dict[bytes, list[int]] = {}
+    for position, row in enumerate(lambdas):
+        groups.setdefault(row.tobytes(), []).append(position)
+    return [np.array(positions) for positions in groups.values()]
+
+
 def _given(values: Array) -> Array | None:
     return values if values.size else None
 
@@ -102,7 +110,7 @@ class Evaluator:
         self.targets = np.arange(data.n_targets)
         self.n_losses, self.variances = splits.n_losses, problem.baseline.variances
         # The rows that the held-out loss and the restricted likelihood each rest on.
-        self.n_validated = data.sample_size(splits.validated(data.n_rows))
+        self.n_validated = splits.n_validated(data)
         fixed = (design.n_unpenalized + len(design.exact_terms)) * self.family.is_least_squares
         self.n_residual = max(data.sample_size() - fixed, 1)
         self._n_jobs, self._n_train = problem.n_jobs, problem.n_train
@@ -116,7 +124,7 @@ class Evaluator:
                 f'with n_knots="all" and several terms, cv="loo" is limited to '
                 f"{MOST_KERNEL_SPLINE_ROWS} rows; give a number of folds"
             )
-        self._takes_rays = closed_form
+        self._takes_rays = closed_form and splits.portions is None
         self._importance = np.ones(1) if closed_form else splits.importance(data.weights)
         splits = splits if closed_form else splits.one_by_one()
         self.folds = np.arange(splits.whole)
@@ -138,7 +146,10 @@ class Evaluator:
 
     def with_changes(self, **changes: Any) -> "Evaluator":
         """The evaluator of a problem that differs in the given fields."""
-        return Evaluator(replace(self.problem, **changes))
+        other = Evaluator(replace(self.problem, **changes))
+        if set(changes) == {"settings"} and self.form.uses_grams and other.form.uses_grams:
+            other._folds.take_moments(self._folds)
+        return other
 
     def log_likelihood_scale(self, losses: Array) -> tuple[Array, Array, Array]:
         return self.family.log_likelihood_scale(losses)
@@ -158,10 +169,13 @@ class Evaluator:
             return _LEAST_KERNEL_SPLINE_PENALTY
         return 0.0 if self.has_evidence else _LEAST_BACKFIT_PENALTY
 
+    @property
+    def _has_moments(self) -> bool:
+        return self.form.uses_grams or self._whole is not self._folds
+
     @cached_property
     def _whole_moments(self) -> list[core.Moments]:
-        at_hand = self.form.uses_grams or self._whole is not self._folds
-        return (self._whole if at_hand else self._unsplit()).whole_moments()
+        return (self._whole if self._has_moments else self._unsplit()).whole_moments()
 
     def gram(self) -> Array:
         """The mean products of the design's columns over all rows."""
@@ -248,14 +262,14 @@ class Evaluator:
         )
 
     def entry_levels(self) -> Array:
-        """For each target, the least common penalty that keeps every coefficient at zero.
+        """By target and parameter, the least penalty that keeps every coefficient at zero.
 
         With one split it is that of the training rows, so that no range sees the validation rows.
         """
         split = 0 if self.n_losses == 1 else self._folds.whole
         top = np.full(len(self.labels), np.inf)
-        levels = [self._folds.surface.entry(top, split, [t], self.threads) for t in self.targets]
-        return np.asarray(np.max(levels, axis=1))
+        surface = self._folds.surface
+        return np.array([surface.entry(top, split, [t], self.threads) for t in self.targets])
 
     def fits(self, lambdas: Array, targets: Array, splits: Array | None = None) -> Fits:
         """The fits to all rows, or the mean of the fits to the given splits."""
@@ -275,17 +289,19 @@ class Evaluator:
         self, lambdas: Array, targets: Array, rows: Any, splits: Array | None = None
     ) -> Array:
         """The linear predictor of `fits`, by candidate, row and target."""
+        n_rows = self.problem.data.n_rows
+        size = max(1, _BATCH_ENTRIES // len(targets) // (n_rows + 2 * int(self._sizes.sum())))
+        batches = (lambdas[first : first + size] for first in range(0, len(lambdas), size))
+        fits = (self.fits(batch, targets, splits).theta for batch in batches)
+        return np.concatenate([self._linear_predictor(theta, targets, rows) for theta in fits])
+
+    def _linear_predictor(self, theta: Array, targets: Array, rows: Any) -> Array:
         design, data = self.problem.design, self.problem.data
-        size = max(1, _BATCH_ENTRIES // len(targets) // (data.n_rows + 2 * int(self._sizes.sum())))
-        parts = []
-        for first in range(0, len(lambdas), size):
-            theta = self.fits(lambdas[first : first + size], targets, splits).theta
-            values = design.times(theta.reshape(-1, theta.shape[-1]).T, self.threads)[rows]
-            parts.append(values.reshape(len(values), -1, len(targets)).swapaxes(0, 1))
-        eta = np.concatenate(parts)
+        values = design.times(theta.reshape(-1, theta.shape[-1]).T, self.threads)[rows]
+        eta = values.reshape(len(values), -1, len(targets)).swapaxes(0, 1)
         if data.offset is not None:
             eta += np.broadcast_to(data.offset, (data.n_rows, data.n_targets))[rows][:, targets]
-        return eta
+        return np.asarray(eta)
 
     def standard_error(self, lambdas: Array, targets: Array) -> float:
         """That of the targets' mean held-out loss: between folds, or between one split's rows."""
@@ -302,14 +318,29 @@ class Evaluator:
         variance = np.average(deviations**2, weights=data.weights[rows])
         return float(np.sqrt(variance / max(data.sample_size(rows) - 1, 1)))
 
-    def pearson(self, lambdas: Array, targets: Array, evidence: Evidence) -> Array:
-        """Each target's mean squared Pearson residual, in the fit that gave `evidence`."""
-        if self.family.is_least_squares:
-            return np.asarray(np.maximum(evidence.misfit - evidence.penalty, 0))
-        data = self.problem.data
-        eta = self.predictions(lambdas[None], targets, slice(None))[0, :, 0]
-        residual, curvature = self.family.native(data.y).expand(0, eta, data.weights)
-        return np.array([np.sum(residual[curvature > 0] ** 2 / curvature[curvature > 0])])
+    def fitted(self, lambdas: Array, targets: Array) -> Array:
+        """The linear predictor of all rows, by target, for a row of `lambdas` for each."""
+        order = equal_rows(lambdas)
+        parts = [self.fits(lambdas[alike[:1]], targets[alike]).theta[0] for alike in order]
+        theta = np.concatenate(parts)[np.argsort(np.concatenate(order))]
+        return np.asarray(self._linear_predictor(theta[None], targets, slice(None))[0])
+
+    def signal_parts(self, theta: Array) -> Array:
+        """The covariance of each column's part with the whole fit, for each row of `theta`."""
+        design, weights = self.problem.design, self.problem.data.weights
+        columns = theta[:, : design.n_columns]
+        if self._has_moments and not design.exact_terms:
+            gram = self.gram()
+            gram = gram - np.outer(gram[0], gram[0]) * design.intercept
+            return np.asarray(columns * (columns @ gram))
+        eta, shares = design.times(theta.T, self.threads), weights / weights.sum()
+        centred = shares[:, None] * (eta - shares @ eta * design.intercept)
+        parts = [columns * design.native().transpose_times(centred, self.threads).T]
+        start = design.n_columns
+        for term in design.exact_terms:
+            parts.append(np.sum(theta[:, start + term.knot_of] * centred.T, axis=1, keepdims=True))
+            start += 2 * len(term.knots)
+        return np.hstack(parts)
 
     def edf(self, lambdas: Array, targets: Array) -> Array:
         """Each parameter's effective degrees of freedom, which the given targets must share."""

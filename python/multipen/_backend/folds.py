@@ -14,7 +14,6 @@ from multipen._runtime.native import core
 # The rounding error in the Gram matrix of a banded design, relative to the intercept's entry. Its
 # sums pass through a change of basis, in which they can cancel.
 _BANDED_GRAM_NOISE = 1e-15
-_WHOLE_ROWS = np.empty(0)
 
 
 class Folds:
@@ -36,8 +35,21 @@ class Folds:
         """Those of each block of rows."""
         problem = self._problem
         assert problem is not None
-        y = problem.baseline.y
-        return problem.design.moments(problem.data, self._splits.blocks, y, self.threads)
+        splits, weights, y = self._splits, problem.data.weights, problem.baseline.y
+        if splits.portions is None:
+            return problem.design.moments(weights, splits.blocks, y, self.threads)
+        parts = []
+        for rows, portions in zip(splits.blocks, splits.portions, strict=True):
+            inside = weights * np.bincount(rows, portions, len(weights))
+            parts += problem.design.moments(inside, [rows], y, self.threads)
+        return parts
+
+    def take_moments(self, other: "Folds") -> None:
+        """Uses the sums of other folds of the same rows, columns and blocks."""
+        self.moments = other.moments
+
+    def _row_set(self, blocks: Any) -> core.RowSet:
+        return core.RowSet(self._splits.rows(blocks), self._splits.portions_of(blocks))
 
     def whole_moments(self) -> list[core.Moments]:
         return [self.moments[block] for block in self._splits.train[-1]]
@@ -51,6 +63,7 @@ class Folds:
             tol=settings.tol,
             max_iter=settings.max_iter,
             gram_noise=self._gram_noise,
+            l1_ratios=np.array(settings.l1_ratios),
         )
 
     def _rows(self) -> core.Rows | None:
@@ -68,16 +81,17 @@ class Folds:
         if self._form.uses_grams:
             # The rows serve only to rescore a held-out loss that has lost its digits.
             rows = self._rows() if splits.whole else None
-            blocks = [core.RowSet(block, _WHOLE_ROWS) for block in splits.blocks] if rows else []
+            blocks = [self._row_set([b]) for b in range(len(splits.blocks))] if rows else []
             by_block = [core.BlockSplit(*pair) for pair in pairs]
             return core.gram_surface(
                 self._form, self._model(), rows, by_block, self.moments, blocks
             )
         assert self._problem is not None
-        by_row = [
-            core.Split(*(core.RowSet(splits.rows(side), _WHOLE_ROWS) for side in pair))
-            for pair in pairs
-        ]
+        by_row = [core.Split(*map(self._row_set, pair)) for pair in pairs]
+        if splits.leave_one_out:
+            # A row that counts several stays whole in training, and one of them is left out.
+            whole = core.RowSet(splits.rows(splits.train[0]), np.empty(0))
+            by_row = [core.Split(whole, self._row_set(side)) for side in splits.validation]
         terms = [core.ExactTerm(*term) for term in self._problem.design.exact_terms]
         return core.row_surface(
             self._form,

@@ -50,6 +50,8 @@ class Problem:
     def n_train(self) -> int:
         """The fewest rows with weight in any training set."""
         splits, counted = self.splits, self.data.weights > 0
+        if splits.portions is not None and not splits.leave_one_out:
+            return min(len(np.unique(splits.rows(blocks))) for blocks in splits.train)
         sizes = np.array([np.count_nonzero(counted[rows]) for rows in splits.blocks])
         return min(int(sizes[blocks].sum()) for blocks in splits.train) - splits.leave_one_out
 

@@ -8,12 +8,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from multipen._backend.evaluator import GRADIENT, Evaluator
+from multipen._backend.noise import is_evenly_weighted, noise_of
+from multipen._backend.sandwich import error_covariance
 from multipen._estimators.bands import Band, half_widths
-from multipen._estimators.base import Estimator
 from multipen._estimators.coef_table import additive_coef_table
+from multipen._estimators.frequencies import Counted
 from multipen._estimators.importances import term_deviations
 from multipen._estimators.summary import Summary, additive_summary
-from multipen._input.checks import check_count, require
+from multipen._input.checks import check_count, check_number, require
 from multipen._input.data import Data
 from multipen._input.feature_groups import UNPENALIZED
 from multipen._input.splits import no_splits
@@ -21,7 +23,6 @@ from multipen._input.table import Table
 from multipen._model.additive_design import AdditiveDesign, additive_values
 from multipen._model.families import FAMILIES
 from multipen._model.penalty import Settings
-from multipen._model.ranges import Span, additive_span
 from multipen._model.terms import KINDS, Term
 from multipen._runtime.native import Array
 from multipen._runtime.threads import thread_count
@@ -43,27 +44,40 @@ def additive_design(evaluator: Evaluator) -> AdditiveDesign:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Additive(Estimator):
+class Additive(Counted):
     n_knots: Any = DEFAULT_KNOTS
     linear: Any = None
+    slope_penalty: Any = 0.0
 
     def _settings(self) -> Settings:
         return Settings(tol=1e-8, max_iter=5000)
 
-    def _knot_counts(self, table: Table) -> list[int | None]:
+    def _asked_knots(self, table: Table) -> list[Any]:
+        """The entry of `n_knots` for each column."""
         counts = self.n_knots
         if isinstance(counts, Mapping):
             by_column = dict(zip(table.positions("n_knots", counts), counts.values(), strict=True))
-            counts = [by_column.get(j, DEFAULT_KNOTS) for j in range(table.n_columns)]
+            counts = [by_column.get(j, type(self).n_knots) for j in range(table.n_columns)]
         elif isinstance(counts, str) or not hasattr(counts, "__len__"):
             counts = [counts] * table.n_columns
         require(
             len(counts) == table.n_columns, "n_knots", self.n_knots, "one value, or one per column"
         )
-        return [None if count == "all" else check_count("n_knots", count, 3) for count in counts]
+        return list(counts)
+
+    def _knot_count(self, asked: Any) -> int | None:
+        return None if asked == "all" else check_count("n_knots", asked, 3)
+
+    def _knot_counts(self, table: Table) -> list[int | None]:
+        return list(map(self._knot_count, self._asked_knots(table)))
+
+    def _slope_penalty(self) -> float:
+        return check_number("slope_penalty", self.slope_penalty, 0, 1e100)
 
     def _design(self, data: Data) -> AdditiveDesign:
-        return AdditiveDesign(data, self._knot_counts(data.table), self.linear)
+        return AdditiveDesign(
+            data, self._knot_counts(data.table), self.linear, self._slope_penalty()
+        )
 
     def _reduced(self, evaluator: Evaluator) -> Evaluator:
         """The evaluator itself, or one in which reduced bases stand in for its exact splines."""
@@ -72,22 +86,12 @@ class Additive(Estimator):
             return evaluator
         if evaluator not in _stand_ins:
             size = int(np.clip(_STAND_IN_COLUMNS // n_exact, *_STAND_IN_KNOTS))
-            counts = [count or size for count in self._knot_counts(data.table)]
+            counts = [count or size for count in additive_design(evaluator).n_knots]
             design = AdditiveDesign(data, counts, self.linear)
             _stand_ins[evaluator] = evaluator.with_changes(
                 design=design, splits=no_splits(data.n_rows)
             )
         return _stand_ins[evaluator]
-
-    def _span(self, evaluator: Evaluator) -> Span:
-        problem, reduced = evaluator.problem, self._reduced(evaluator)
-        return additive_span(
-            problem.design,
-            additive_design(reduced),
-            reduced.gram(),
-            problem.curvature,
-            evaluator.least_exact_spline_penalty,
-        )
 
     def _coefficients(self, evaluator: Evaluator, theta: Array) -> dict[str, Array]:
         weights = evaluator.problem.data.weights
@@ -117,29 +121,48 @@ class Additive(Estimator):
             "band_bases_": bases,
         }
 
+    def _edf(self, design: AdditiveDesign, penalized: Array, inverse: Array) -> Array:
+        """Each term's, from those of the parameters and from the inverse of the Hessian."""
+        edf = np.empty(len(design.terms))
+        for j, (term, k) in enumerate(zip(design.terms, design.term_parameters, strict=True)):
+            edf[j] = (
+                term.unpenalized_edf if k == UNPENALIZED else term.n_free + max(penalized[k], 0)
+            )
+        if design.slope_penalty:
+            shrinkage = design.penalty.fixed * inverse.diagonal()
+            edf -= [shrinkage[columns].sum() for columns in design.columns]
+        return edf
+
     def _by_target(self, evaluator: Evaluator, lambdas: Array, targets: Array) -> dict[str, Array]:
-        design, reduced = additive_design(evaluator), self._reduced(evaluator)
+        problem, reduced = evaluator.problem, self._reduced(evaluator)
         source = evaluator if evaluator.has_evidence else reduced
         evidence = source.evidence(lambdas, targets, GRADIENT)
-        edf = np.array(
-            [
-                term.unpenalized_edf if k == UNPENALIZED else term.n_free + max(evidence.edf[k], 0)
-                for term, k in zip(design.terms, design.term_parameters, strict=True)
-            ],
-            dtype=float,
-        )
-        size = evaluator.problem.data.sample_size()
-        pearson = source.pearson(lambdas, targets, evidence)
-        dispersion = pearson * size / max(size - 1 - edf.sum(), 1e-3)
-        dispersion = np.clip(dispersion, *evaluator.family.dispersion_range)
-        # The posterior covariance, for centred terms and the intercept that goes with them.
-        covariance, means = reduced.inverse_hessian(lambdas, targets) / size, reduced.means()
-        covariance[0] = means @ covariance
-        covariance[:, 0] = covariance @ means
+        inverse = reduced.inverse_hessian(lambdas, targets)
+        edf = self._edf(additive_design(evaluator), evidence.edf, inverse)
+        size, used = problem.data.sample_size(), 1 + edf.sum()
+        plain = is_evenly_weighted(problem) and problem.data.groups is None
+        if plain and problem.family.is_least_squares:
+            squares = np.maximum(evidence.misfit - evidence.penalty, 0)
+            dispersion = squares * size / max(size - used, 1e-3)
+            covariance = dispersion[:, None, None] / size * inverse
+        else:
+            eta = source.predictions(lambdas[None], targets, slice(None))[0].T
+            noises = [noise_of(problem, t, e, used) for t, e in zip(targets, eta, strict=True)]
+            dispersion = np.array([noise.dispersion for noise in noises])
+            covariance = np.array(
+                [
+                    noise.scale * inverse if plain else error_covariance(reduced, lambdas, t, noise)
+                    for t, noise in zip(targets, noises, strict=True)
+                ]
+            )
+        # For centred terms, and the intercept that goes with them.
+        means = reduced.means()
+        covariance[:, 0] = means @ covariance
+        covariance[:, :, 0] = covariance @ means
         return {
             "edf_": np.tile(edf, (len(targets), 1)),
             "dispersion_": dispersion,
-            "covariance_": dispersion[:, None, None] * covariance,
+            "covariance_": covariance,
         }
 
     def _fitted_terms(self) -> list[Term]:

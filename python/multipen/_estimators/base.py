@@ -25,7 +25,6 @@ from multipen._input.table import Table, is_chunked, read_table
 from multipen._model.design import Design
 from multipen._model.families import Family
 from multipen._model.penalty import Settings
-from multipen._model.ranges import Span
 from multipen._runtime.native import Array
 
 DEFAULT_FOLDS = 5
@@ -51,9 +50,6 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     @abstractmethod
     def _settings(self) -> Settings: ...
-
-    @abstractmethod
-    def _span(self, evaluator: Evaluator) -> Span: ...
 
     @abstractmethod
     def _coefficients(self, evaluator: Evaluator, theta: Array) -> dict[str, Array]:

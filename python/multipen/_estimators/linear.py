@@ -16,7 +16,6 @@ from multipen._input.data import Data
 from multipen._input.table import Table, is_chunked, with_indicators
 from multipen._model.linear_design import LinearDesign
 from multipen._model.penalty import Settings
-from multipen._model.ranges import Span, net_span, ridge_span
 from multipen._runtime.native import Array
 from multipen._runtime.threads import thread_count
 
@@ -76,14 +75,6 @@ class Linear(Estimator):
             self.fit_intercept,
             threads,
         )
-
-    def _span(self, evaluator: Evaluator) -> Span:
-        problem, size = evaluator.problem, len(evaluator.labels)
-        squares = linear_design(evaluator).squares * problem.curvature
-        if evaluator.is_smooth:
-            return ridge_span(size, squares, wide=problem.is_wide)
-        entries, l1_ratio = evaluator.entry_levels(), problem.settings.l1_ratio
-        return net_span(size, squares, l1_ratio, entries, wide=problem.is_wide)
 
     def _coefficients(self, evaluator: Evaluator, theta: Array) -> dict[str, Array]:
         coef, intercept = linear_design(evaluator).unscale(theta)

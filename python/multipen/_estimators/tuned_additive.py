@@ -1,28 +1,62 @@
-"""How additive models are tuned by default."""
+"""How additive models are tuned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from multipen._backend.evaluator import Evaluator
 from multipen._backend.forms import MOST_KERNEL_SPLINE_ROWS, exact_splines_have_leverages
+from multipen._backend.noise import noise_of
 from multipen._backend.problem import Problem
-from multipen._estimators.additive import Additive
+from multipen._backend.sandwich import group_effect
+from multipen._backend.status import Status
+from multipen._estimators.additive import DEFAULT_KNOTS, Additive, additive_design
 from multipen._estimators.base import DEFAULT_FOLDS
-from multipen._estimators.tuned import Tuned
+from multipen._estimators.information import row_information
+from multipen._estimators.slopes import slope_penalty_for
+from multipen._estimators.tuned import Tuned, Tuning, as_shares, is_auto
 from multipen._input.checks import check_choice
+from multipen._model.additive_design import AdditiveDesign
+from multipen._model.ranges import Span, additive_span
+from multipen._runtime.native import Array
 from multipen._tuning import rules
 from multipen._tuning.criteria import Blend, HeldOut, MarginalLikelihood
 from multipen._tuning.newton import Newton
+from multipen._tuning.pilot import pilot_penalties
+from multipen._tuning.selection import Selector
+from multipen._tuning.space import Space
+from multipen._tuning.veto import Vetoed
 
 # Leave-one-out passes over the rows at each candidate, and past this many gains nothing on folds.
 _MOST_LOO_ROWS = 2000
+# A term's knots are doubled when its degrees of freedom pass this share of them: from there on,
+# the basis flattens the curve more than the penalty does.
+_CROWDED = 0.7
+# They stop growing at this many, and when the model has this many columns.
+_MOST_GROWN_KNOTS, _MOST_GROWN_COLUMNS = 320, 2000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class TunedAdditive(Tuned, Additive):
-    criterion: str = "auto"
+    n_knots: Any = "auto"
+    slope_penalty: Any = "auto"
+
+    def _knot_count(self, asked: Any) -> int | None:
+        return DEFAULT_KNOTS if is_auto(asked) else super()._knot_count(asked)
+
+    def _slope_penalty(self) -> float:
+        return 0.0 if is_auto(self.slope_penalty) else super()._slope_penalty()
+
+    def _redesigned(self, problem: Problem, n_knots: list[Any], slope_penalty: float) -> Problem:
+        design = AdditiveDesign(problem.data, n_knots, self.linear, slope_penalty)
+        return replace(problem, design=design)
+
+    def _as_fitted(self, problem: Problem) -> Problem:
+        terms = zip(self.term_kinds_, self.knots_, strict=True)
+        counts = [None if kind == "exact" else max(len(knots), 3) for kind, knots in terms]
+        return self._redesigned(problem, counts, self.slope_penalty_)
 
     def _default_cv(self, problem: Problem) -> Any:
         design, n_rows = problem.design, problem.data.n_rows
@@ -32,15 +66,20 @@ class TunedAdditive(Tuned, Additive):
             return "loo" if exact_splines_have_leverages(design, n_rows) else DEFAULT_FOLDS
         return "loo" if n_rows <= _MOST_LOO_ROWS else DEFAULT_FOLDS
 
+    def _span(self, evaluator: Evaluator) -> Span:
+        problem, reduced = evaluator.problem, self._reduced(evaluator)
+        return additive_span(
+            problem.design,
+            additive_design(reduced),
+            reduced.gram(),
+            problem.curvature,
+            evaluator.least_exact_spline_penalty,
+            robust=self.grid is None,
+        )
+
     def _criterion(self, evaluator: Evaluator) -> str:
-        check_choice("criterion", self.criterion, ("auto", "cv", "reml", "blend"))
         if self.criterion == "auto":
-            untouched = self.cv is None and self.grid is None and isinstance(self.spread, str)
-            # Rows in groups are not independent, as the likelihood would take them to be.
-            independent = evaluator.problem.data.groups is None
-            return "blend" if untouched and evaluator.has_evidence and independent else "cv"
-        if self.criterion != "cv" and self.grid is not None:
-            raise ValueError(f"criterion={self.criterion!r} tunes by gradient; leave grid=None")
+            return "blend" if self._is_default_search and evaluator.has_evidence else "cv"
         if self.criterion != "cv" and not evaluator.has_evidence:
             raise ValueError(
                 f'with n_knots="all" and several terms, criterion={self.criterion!r} is limited to '
@@ -48,12 +87,91 @@ class TunedAdditive(Tuned, Additive):
             )
         return self.criterion
 
-    def _default_search(self, evaluator: Evaluator) -> Newton:
-        criterion = self._criterion(evaluator)
+    def _information(self, evaluator: Evaluator, space: Space) -> Array:
+        """Rows in groups are worth less than the likelihood takes them to be."""
+        information = row_information(evaluator, space)
+        if evaluator.problem.data.groups is None:
+            return information
+        reduced, lambdas = self._reduced(evaluator), pilot_penalties(evaluator, space)
+        eta = reduced.fitted(lambdas, reduced.targets)
+        noises = (noise_of(reduced.problem, t, eta[:, t]) for t in reduced.targets.tolist())
+        effects = [group_effect(reduced, lambdas[t], t, noise) for t, noise in enumerate(noises)]
+        return np.asarray(information / effects)
+
+    def _search(self, criterion: str, evaluator: Evaluator, space: Space) -> Selector:
+        unpooled = criterion == "cv" and self.spread in (0, np.inf)
+        information = (
+            np.ones(len(evaluator.targets)) if unpooled else self._information(evaluator, space)
+        )
+        validation = self._as_asked(Newton(HeldOut(information), rules.ADDITIVE_SPREAD))
         if criterion == "cv":
-            return Newton(HeldOut(), rules.ADDITIVE_SPREAD)
+            return validation
         if criterion == "reml":
-            return Newton(MarginalLikelihood(), np.inf)
-        likelihood = MarginalLikelihood(rules.REML_SHIFT)
-        blend = Blend(((rules.REML_SHARE, likelihood), (1 - rules.REML_SHARE, HeldOut())))
-        return Newton(blend, rules.BLEND_SPREAD, guide=likelihood)
+            return self._as_asked(Newton(MarginalLikelihood(information), np.inf))
+        likelihood = MarginalLikelihood(information, rules.REML_SHIFT)
+        blend = Blend(
+            ((rules.REML_SHARE, likelihood), (1 - rules.REML_SHARE, validation.criterion))
+        )
+        search = self._as_asked(Newton(blend, rules.BLEND_SPREAD, guide=likelihood))
+        # The user's own folds, or row groups, may know of dependence that the likelihood does not.
+        declared = self.cv is not None or evaluator.problem.data.groups is not None
+        return Vetoed(search, validation) if declared and self.criterion == "auto" else search
+
+    def _tune(self, problem: Problem) -> Tuning:
+        design = problem.design
+        assert isinstance(design, AdditiveDesign)
+        selector, share = self._grid(design), 0.0
+        splits = self._splits(problem, self.cv, self.random_state)
+        if self._is_default_search and (far := design.far_rows()).any():
+            # The error of extrapolating to such a row would drown that of all the others.
+            splits = splits.without_scoring(far)
+        evaluator = Evaluator(problem.split(splits))
+        space = self._space(design, partial(self._span, evaluator))
+        if selector is None:
+            criterion = self._criterion(evaluator)
+            selector = self._search(criterion, evaluator, space)
+            share = {"cv": 0.0, "blend": rules.REML_SHARE, "reml": 1.0}[criterion]
+        attributes = {
+            "reml_share_": share,
+            "slope_penalty_": design.slope_penalty,
+            "rows_correlated_": False,
+        }
+        return Tuning(evaluator, self._select(selector, evaluator, space), attributes)
+
+    def _grown_knots(self, problem: Problem, edf: Array) -> list[int | None]:
+        design = problem.design
+        assert isinstance(design, AdditiveDesign)
+        counts, room = list(design.n_knots), _MOST_GROWN_COLUMNS - design.n_columns
+        # The theory needs candidates that are fixed in advance.
+        if self.grid is not None or self.spread == np.inf:
+            return counts
+        edf = np.atleast_2d(edf).max(axis=0)
+        for j, asked in enumerate(self._asked_knots(problem.data.table)):
+            term, size = design.terms[j], counts[j] or 0
+            can_grow = is_auto(asked) and len(term.knots) == size < term.n_distinct
+            if can_grow and edf[j] > _CROWDED * size and size <= min(room, _MOST_GROWN_KNOTS / 2):
+                counts[j], room = 2 * size, room - size
+        return counts
+
+    def _tuned_state(self, problem: Problem) -> tuple[dict[str, Any], Status, Problem]:
+        check_choice("criterion", self.criterion, ("auto", "cv", "reml", "blend"))
+        counts, slope_penalty = self._knot_counts(problem.data.table), self._slope_penalty()
+        if is_auto(self.slope_penalty) and self._is_default_search:
+            slope_penalty = slope_penalty_for(problem)
+            if slope_penalty:
+                problem = self._redesigned(problem, counts, slope_penalty)
+        while True:
+            state, status, solved = super()._tuned_state(problem)
+            if (grown := self._grown_knots(problem, state["edf_"])) == counts:
+                return state, status, solved
+            counts = grown
+            problem = self._redesigned(problem, counts, slope_penalty)
+
+    def _coefficients(self, evaluator: Evaluator, theta: Array) -> dict[str, Array]:
+        design = additive_design(evaluator)
+        widths = [term.width for term in design.terms]
+        owners = np.r_[
+            np.repeat(np.arange(len(widths)), widths), np.flatnonzero(np.equal(widths, 0))
+        ]
+        shares = as_shares(evaluator.signal_parts(theta)[:, 1:], owners, len(widths))
+        return super()._coefficients(evaluator, theta) | {"signal_shares_": shares}

@@ -26,6 +26,8 @@ class Data:
     statistics: tuple[Array, Array] | None = None
     # Rows with the same number may depend on one another, and stay on one side of each split.
     groups: Array | None = None
+    # How many equal rows each one stands for, if the weights are counts.
+    frequencies: Array | None = None
 
     def in_groups(self, groups: Any) -> "Data":
         if groups is None:
@@ -54,6 +56,20 @@ class Data:
         return self.response.n_targets
 
     def sample_size(self, rows: Any = slice(None)) -> float:
-        """Weights are frequencies, unless they sum to less than the number of weighted rows."""
-        weights = self.weights[rows]
-        return max(float(weights.sum()), float(np.count_nonzero(weights)))
+        """The number of rows with weight, or of the rows that they count."""
+        if self.frequencies is None:
+            return float(np.count_nonzero(self.weights[rows]))
+        return float(np.ceil(self.frequencies[rows][self.weights[rows] > 0]).sum())
+
+    def of_rows(self, rows: Array) -> "Data":
+        """Everything but X, on some rows."""
+
+        def some(values: Array | None) -> Array | None:
+            return None if values is None else values[rows]
+
+        response = replace(self.response, values=self.y[rows], balance=some(self.response.balance))
+        vectors: dict[str, Any] = {
+            name: some(getattr(self, name))
+            for name in ("weights", "offset", "groups", "frequencies")
+        }
+        return replace(self, response=response, **vectors)

@@ -1,12 +1,13 @@
 """Training and validation sets, as unions of blocks of rows so that folds can share their sums."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn import model_selection
+from sklearn.utils import check_random_state
 
 from multipen._input.checks import (
     check_count,
@@ -15,11 +16,13 @@ from multipen._input.checks import (
     require,
 )
 from multipen._input.data import Data
-from multipen._input.table import is_chunked
+from multipen._input.table import Table, is_chunked
 from multipen._runtime.native import Array
 
 # Leave-one-out without a closed form refits the model for each row, up to this many.
 MOST_REFITS = 5000
+# Beyond this many counted rows, they are shared out in bundles.
+_MOST_COUNTED_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,9 @@ class Splits:
     validation: list[Array]
     # If set, split 0 stands for leaving out each of its rows in turn.
     leave_one_out: bool = False
+    # For each block, the part of each row's weight that it holds, if rows are shared out. With
+    # `leave_one_out` it is the part that is left out at a time.
+    portions: list[Array] | None = None
 
     @property
     def whole(self) -> int:
@@ -40,10 +46,30 @@ class Splits:
     def n_losses(self) -> int:
         return len(self.blocks[0]) if self.leave_one_out else self.whole
 
-    def rows(self, blocks: Array) -> Array:
+    def rows(self, blocks: Any) -> Array:
         if len(blocks) == 1:
             return self.blocks[int(blocks[0])]
         return np.concatenate([self.blocks[b] for b in blocks] or [_ids()])
+
+    def portions_of(self, blocks: Any) -> Array:
+        """Those of `rows(blocks)`; empty if the rows are whole."""
+        if self.portions is None:
+            return np.empty(0)
+        return np.concatenate([np.empty(0), *(self.portions[b] for b in blocks)])
+
+    def without_scoring(self, unscored: Array) -> "Splits":
+        """The same training sets, with the rows of this mask taken out of the validation sets."""
+        blocks, train = list(self.blocks), list(self.train)
+        portions = None if self.portions is None else list(self.portions)
+        for b in np.unique(np.concatenate(self.validation)):
+            out = unscored[blocks[b]]
+            if out.all() or not out.any():
+                continue
+            train = [np.r_[ids, len(blocks)] if b in ids else ids for ids in train]
+            for lists in filter(None, (blocks, portions)):
+                lists.append(lists[b][out])
+                lists[b] = lists[b][~out]
+        return replace(self, blocks=blocks, train=train, portions=portions)
 
     def pairs(self) -> list[tuple[Array, Array]]:
         """The training and validation rows of each split but the last."""
@@ -57,6 +83,13 @@ class Splits:
         for blocks in self.validation:
             mask[self.rows(blocks)] = True
         return mask
+
+    def n_validated(self, data: Data) -> float:
+        """The number of rows that are ever held out."""
+        if self.portions is None or self.leave_one_out or data.frequencies is None:
+            return data.sample_size(self.validated(data.n_rows))
+        blocks = np.concatenate(self.validation)
+        return float(np.ceil(data.frequencies[self.rows(blocks)]) @ self.portions_of(blocks))
 
     def importance(self, weights: Array) -> Array:
         """What multiplies each fold's loss in their mean: rows left out singly count by weight."""
@@ -74,7 +107,12 @@ class Splits:
                 f'cv="loo" would refit this model {len(rows)} times, and the limit is '
                 f"{MOST_REFITS}; give a number of folds"
             )
-        return _partition(list(rows[:, None]), _ids())
+        if self.portions is not None:
+            raise ValueError(
+                'with frequency_weights, cv="loo" needs a Gaussian ridge or spline model; '
+                "give a number of folds"
+            )
+        return _partition(list(rows[:, None]), self.rows(self.train[0][1:]))
 
 
 def _ids(*numbers: int) -> Array:
@@ -117,14 +155,60 @@ def make_splits(cv: Any, data: Data, random_state: Any) -> Splits:
         if len(rows) < 2:
             raise ValueError("leave-one-out needs 2 rows with weight; got n_samples=1")
         return Splits([rows], [_ids(0), _ids(0)], [_ids(0), _ids()], leave_one_out=True)
+    if is_integer(cv) and groups is not None and data.response.balance is None:
+        return from_pairs(_balanced_groups(cv, data, random_state), data)
     if isinstance(cv, Real):
         cv = splitter_for(cv, data.response.balance is not None, groups is not None, random_state)
     usable = hasattr(cv, "split") or isinstance(cv, Iterable)
     wanted = 'a number of folds, a fraction, "loo", a splitter or (train, validation) pairs'
     require(usable and not isinstance(cv, str), "cv", cv, wanted)
-    splits = _from_pairs(_pairs(cv, data), data)
+    splits = from_pairs(_pairs(cv, data), data)
     require(splits.whole > 0, "the number of splits in cv", splits.whole, "at least 1")
+    if groups is not None:
+        _require_whole_groups(splits, groups)
     return splits
+
+
+def _balanced_groups(n_folds: int, data: Data, random_state: Any) -> Iterator[tuple[Array, Array]]:
+    """Whole groups, largest first, each to the fold with the fewest rows. The seed breaks ties."""
+    assert data.groups is not None
+    labels = check_random_state(random_state).permutation(data.groups.max() + 1)[data.groups]
+    splitter = model_selection.GroupKFold(check_count("cv", n_folds, 2))
+    yield from splitter.split(labels, groups=labels)
+
+
+def _require_whole_groups(splits: Splits, groups: Array) -> None:
+    """A group may be cut only in time order: its training rows before its validation rows."""
+    n_groups = groups.max() + 1
+    for k in range(splits.whole):
+        train, validation = splits.rows(splits.train[k]), splits.rows(splits.validation[k])
+        last_trained = np.full(n_groups, -1)
+        np.maximum.at(last_trained, groups[train], train)
+        if (cut := last_trained[groups[validation]] >= validation).any():
+            raise ValueError(
+                f"split {k} of cv trains on some rows of one of the groups and holds out others, "
+                f"such as row {validation[cut.argmax()]}; give a number of folds or a splitter "
+                "such as GroupKFold, or leave groups out"
+            )
+
+
+def split_counted_rows(cv: Any, data: Data, random_state: Any) -> Splits:
+    """As `make_splits`, but a number or "loo" splits the rows that the frequencies count."""
+    if data.frequencies is None or data.groups is not None:
+        return make_splits(cv, data, random_state)
+    if not isinstance(cv, Real):
+        splits = make_splits(cv, data, random_state)
+        if not splits.leave_one_out:
+            return splits
+        return replace(splits, portions=[1 / np.ceil(data.frequencies[splits.blocks[0]])])
+    unit = max(1, data.frequencies.sum() / max(_MOST_COUNTED_ROWS, data.n_rows))
+    counts = np.ceil(data.frequencies / unit).astype(np.int64)
+    sources = np.repeat(np.arange(data.n_rows), counts)
+    repeated = replace(data.of_rows(sources), table=Table(np.empty((len(sources), 0)), None, {}))
+    splits = make_splits(cv, repeated, random_state)
+    shared = [np.unique(sources[block], return_counts=True) for block in splits.blocks]
+    portions = [held / counts[rows] for rows, held in shared]
+    return replace(splits, blocks=[rows for rows, _ in shared], portions=portions)
 
 
 def _pairs(cv: Any, data: Data) -> Iterator[tuple[Array, Array]]:
@@ -149,7 +233,7 @@ def _check_rows(rows: Array, data: Data, where: str) -> Array:
     return rows
 
 
-def _from_pairs(pairs: Iterable[Any], data: Data) -> Splits:
+def from_pairs(pairs: Iterable[Any], data: Data) -> Splits:
     n_rows = data.n_rows
     held_out: list[Array] = []
     # None where the training rows are all the others.

@@ -1,6 +1,7 @@
 """The model matrix of an additive model: an intercept, then each term's columns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -35,13 +36,20 @@ class AdditiveDesign(Design):
     is_banded = True
     intercept = True
 
-    def __init__(self, data: Data, n_knots: Sequence[int | None], linear: Any) -> None:
-        """`n_knots` has an entry per column: a number, or None for a knot at every value."""
+    def __init__(
+        self, data: Data, n_knots: Sequence[int | None], linear: Any, slope_penalty: float = 0.0
+    ) -> None:
+        """`n_knots` has an entry per column: a number, or None for a knot at every value.
+
+        `slope_penalty` is a ridge penalty on the standardized columns that the terms leave free.
+        """
         table = data.table
         self.x = additive_values(table)
-        table.require_finite(core.column_statistics(self.x, data.weights, 1)[1])
+        variances = core.column_statistics(self.x, data.weights, 1)[1]
+        table.require_finite(variances)
         straight = set(table.positions("linear", linear))
         weighted = slice(None) if data.weights.all() else data.weights > 0
+        self.n_knots = list(n_knots)
         self.terms: list[Term] = []
         for j, size in enumerate(n_knots):
             n_levels = len(table.categories[j]) if j in table.categories else None
@@ -67,6 +75,23 @@ class AdditiveDesign(Design):
         self.penalty = Penalty(labels, ends[-1], entries, parameters[entries], factors[entries])
         pairs = zip(self.terms, self.term_parameters.tolist(), strict=True)
         self.exact_terms = [exact for term, k in pairs if (exact := term.exact(self.x, k))]
+
+        self.slope_penalty = slope_penalty
+        if slope_penalty and self.exact_terms:
+            raise ValueError('slope_penalty cannot be used with n_knots="all"')
+        if slope_penalty:
+            # A free column is the term's own column over its range.
+            squares = [0, *(variances[term.source] * term.unit**2 for term in self.terms)]
+            free = (factors == 0) & (parameters != UNPENALIZED)
+            fixed = slope_penalty * free * np.repeat(squares, [1, *widths])
+            self.penalty = replace(self.penalty, fixed=fixed)
+
+    def far_rows(self) -> Array:
+        """A mask of the rows that lie so far out in some column that no others predict them."""
+        far = np.zeros(len(self.x), dtype=bool)
+        for term in self.terms:
+            far |= term.is_far(self.x)
+        return far
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_bases"}

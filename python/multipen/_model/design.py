@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from multipen._input.data import Data
 from multipen._input.table import Table
 from multipen._model.penalty import Penalty
 from multipen._runtime.native import Array, core
@@ -64,9 +63,9 @@ class Design(ABC):
         """The dense model matrix of any rows, without the intercept. NaN marks an unknown entry."""
 
     def moments(
-        self, data: Data, blocks: list[Array], y: Array, threads: int
+        self, weights: Array, blocks: list[Array], y: Array, threads: int
     ) -> list[core.Moments]:
-        return self.native().moments(blocks, data.weights, y, threads)
+        return self.native().moments(blocks, weights, y, threads)
 
     def times(self, theta: Array, threads: int) -> Array:
         """The linear predictor of the training rows, for each column of coefficients."""

@@ -75,8 +75,8 @@ class Family:
     score: Callable[..., float] | None
     # Whether the deviance is the squared error, so that folds reduce to sums of products.
     is_least_squares: bool = False
-    # The dispersion is estimated within these limits.
-    dispersion_range: tuple[float, float] = (0, np.inf)
+    # Whether the noise has a scale that is estimated from the data.
+    has_dispersion: bool = True
     non_negative: bool = False
     # The family's fixed parameter, if it has one.
     shape: float = np.nan
@@ -95,13 +95,11 @@ class Family:
     def log_likelihood_scale(self, deviance: Array) -> tuple[Array, Array, Array]:
         """Twice the negative log-likelihood of a row with this mean deviance, and its derivative.
 
-        The third result is the second derivative over the first. The dispersion is profiled out,
-        within its range.
+        The third result is the second derivative over the first. The dispersion is profiled out.
         """
-        low, high = self.dispersion_range
-        precision = 1 / np.minimum(np.maximum(deviance, low), high)
-        ratio = -precision * ((low < deviance) & (deviance < high))
-        return deviance * precision - np.log(precision), precision, ratio
+        if not self.has_dispersion:
+            return deviance, np.ones_like(deviance), np.zeros_like(deviance)
+        return np.log(deviance), 1 / deviance, -1 / deviance
 
     def read(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Data:
         data = read_data(X, y, sample_weight, offset, self.read_response)
@@ -137,13 +135,12 @@ FAMILIES = {
     family.name: family
     for family in (
         Family("gaussian", Link(), read_targets, r2_score, is_least_squares=True),
-        Family("binomial", Logit(), read_classes, None, dispersion_range=(1, 1)),
+        Family("binomial", Logit(), read_classes, None, has_dispersion=False),
         Family(
             "poisson",
             Log(),
             read_numbers,
             partial(d2_tweedie_score, power=1),
-            dispersion_range=(1, np.inf),
             non_negative=True,
         ),
     )

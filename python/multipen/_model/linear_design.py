@@ -1,5 +1,6 @@
 """Groups, centres and scales of a linear model."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,8 @@ class LinearDesign(Design):
         threads: int,
     ) -> None:
         labels, groups = column_groups(data.table, feature_groups, unpenalized)
-        self.coef_groups = groups[indicator_sources(data.table)]
+        sources = indicator_sources(data.table)
+        self.coef_groups = groups[sources]
         self.penalty = Penalty.by_group(labels, np.r_[[UNPENALIZED] * intercept, self.coef_groups])
         self.intercept = bool(intercept)
         table = with_indicators(data.table)
@@ -73,10 +75,19 @@ class LinearDesign(Design):
         self.centre = mean if intercept else np.zeros_like(mean)
         # Without an intercept, a constant column is not redundant, and is scaled by its size.
         scale = np.where(deviation > 0, deviation, np.abs(mean - self.centre))
+        for j in data.table.categories:
+            # The levels of a column share one scale, at which their variances sum to one. A rare
+            # level then has little variance, and is shrunk the most.
+            levels = slice(*np.searchsorted(sources, [j, j + 1]))
+            scale[levels] = np.linalg.norm(scale[levels]) * (scale[levels] > 0)
         self.factor = np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)
         if not standardize:
             self.factor = np.sign(self.factor)
         self.squares = (np.hypot(deviation, mean - self.centre) * self.factor) ** 2
+        # For each group: the sum of its columns' mean squares, and how many input columns vary.
+        size = len(labels) + 1
+        self.masses = np.bincount(self.coef_groups + 1, self.squares, size)[1:]
+        self.counts = np.bincount(groups + 1, np.bincount(sources, self.squares) > 0, size)[1:]
         self.squares = self.squares[(self.coef_groups >= 0) & (self.squares > 0)]
         if self.squares.size == 0:
             self.squares = np.ones(1)
@@ -99,13 +110,28 @@ class LinearDesign(Design):
         return core.sparse_design(n_rows, x.indptr, x.indices, x.data)
 
     def moments(
-        self, data: Data, blocks: list[Array], y: Array, threads: int
+        self, weights: Array, blocks: list[Array], y: Array, threads: int
     ) -> list[core.Moments]:
         if not is_chunked(self.x):
-            return super().moments(data, blocks, y, threads)
+            return super().moments(weights, blocks, y, threads)
         scaling = (self.centre, self.factor, self.intercept)
-        sums = chunks.second_pass(self.x, scaling, blocks, data.weights, y)
+        sums = chunks.second_pass(self.x, scaling, blocks, weights, y)
         return [core.Moments(*block) for block in sums]
+
+    def times(self, theta: Array, threads: int) -> Array:
+        if not is_chunked(self.x):
+            return super().times(theta, threads)
+        coef, intercept = self.unscale(theta.T)
+        return np.asarray(self.x @ coef.T + intercept)
+
+    def of_rows(self, rows: Array) -> "LinearDesign":
+        """The same columns and scales, on some rows."""
+        design = copy(self)
+        design.x = self.x[rows]
+        if self.n_stored is not None:
+            design.x.sort_indices()
+            design.n_stored = design.x.nnz
+        return design
 
     def columns_at(self, table: Table) -> Array:
         values = with_indicators(table).values

@@ -1,6 +1,6 @@
 """Which parameters act on which coefficients, and what kind of penalty they make."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +23,8 @@ class Penalty:
     coefficients: Array
     parameters: Array
     factors: Array
+    # An L2 weight for each coefficient that no parameter moves; empty if there is none.
+    fixed: Array = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def by_group(cls, labels: list[Any], groups: Array) -> "Penalty":
@@ -33,8 +35,8 @@ class Penalty:
 
     @cached_property
     def unpenalized(self) -> Array:
-        """A mask of the coefficients that no parameter acts on."""
-        return np.asarray(np.bincount(self.coefficients, minlength=self.n_coefficients) == 0)
+        """A mask of the coefficients that have no weight at any λ."""
+        return np.asarray(self.weights(np.ones(len(self.labels))) == 0)
 
     @property
     def sizes(self) -> Array:
@@ -44,13 +46,14 @@ class Penalty:
     def weights(self, lambdas: Array) -> Array:
         """Each coefficient's weight at one point."""
         parts = self.factors * lambdas[self.parameters]
-        return np.bincount(self.coefficients, parts, self.n_coefficients)
+        weights = np.bincount(self.coefficients, parts, self.n_coefficients)
+        return weights + self.fixed if self.fixed.size else weights
 
     def native(self, l1_ratio: float) -> core.Penalty:
         """The weights are shared between |θ| and θ² / 2 as `l1_ratio` to 1 - `l1_ratio`."""
         shape = self.n_coefficients, len(self.labels)
         l1, l2 = l1_ratio * self.factors, (1 - l1_ratio) * self.factors
-        return core.Penalty(*shape, self.coefficients, self.parameters, l1, l2)
+        return core.Penalty(*shape, self.coefficients, self.parameters, l1, l2, self.fixed)
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,18 @@ class Settings:
     max_coef: float = np.inf
     tol: float = 1e-6
     max_iter: int = 10_000
+    # Each target's own ratio, where they differ. `l1_ratio` is then the largest.
+    l1_ratios: tuple[float, ...] = ()
+
+    @property
+    def ratios(self) -> Array:
+        """One L1 ratio for all targets, or one for each."""
+        return np.array(self.l1_ratios or [self.l1_ratio])
+
+    def with_l1_ratios(self, ratios: Array) -> "Settings":
+        """With one ratio for all targets, or one for each."""
+        own = tuple(ratios.tolist()) if np.ptp(ratios) else ()
+        return replace(self, l1_ratio=float(ratios.max()), l1_ratios=own)
 
     @property
     def is_quadratic(self) -> bool:

@@ -43,18 +43,18 @@ def _by_owner(values: Array | None, owners: Array) -> Any:
     return values.reshape(*owners.shape, *values.shape[1:]).mean(axis=1)
 
 
-def _as_log_likelihood(evaluator: Evaluator, n_rows: float, owners: Array, loss: Scores) -> Scores:
-    """From mean losses by target, to minus the log-likelihood of `n_rows` rows by owner."""
+def _as_log_likelihood(evaluator: Evaluator, n_rows: Array, owners: Array, loss: Scores) -> Scores:
+    """From mean losses by target, to minus the log-likelihood of each owner's `n_rows` rows."""
     means = _by_owner(loss.values.T, owners).T
     floor = _ROUNDING * evaluator.variances[owners[:, 0]] + _TINY
-    # A loss that is NaN or infinite passes through as a huge one.
-    value, slope, ratio = evaluator.log_likelihood_scale(np.fmin(means + floor, _HUGE))
+    # A loss that is NaN or infinite passes through as a huge one. Only rounding makes one negative.
+    value, slope, ratio = evaluator.log_likelihood_scale(np.fmin(np.abs(means) + floor, _HUGE))
     values = n_rows / 2 * value
     values[~(means < _HUGE)] = np.inf
     if loss.gradients is None:
         return Scores(values)
     gradients, hessians = _by_owner(loss.gradients, owners), _by_owner(loss.hessians, owners)
-    slope = n_rows / 2 * slope.T
+    slope = (n_rows / 2 * slope).T
     if hessians is not None:
         outer = (ratio.T * gradients)[:, :, None] * gradients[:, None]
         hessians = slope[:, :, None] * (hessians + outer)
@@ -62,8 +62,6 @@ def _as_log_likelihood(evaluator: Evaluator, n_rows: float, owners: Array, loss:
 
 
 class Criterion(ABC):
-    """Equal criteria are evaluated once at equal points, so subclasses must be hashable."""
-
     # The marginal likelihood's share, from 0 to 1. The held-out loss has the rest.
     likelihood_share: float
 
@@ -72,8 +70,10 @@ class Criterion(ABC):
         """At each row of log-penalties, with derivatives up to `order`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class HeldOut(Criterion):
+    # For each target, what a row is worth.
+    information: Array
     likelihood_share = 0.0
 
     def evaluate(self, trials: Trials, points: Array, owners: Array, order: int) -> Scores:
@@ -86,13 +86,15 @@ class HeldOut(Criterion):
             trials.status |= found.status
             entry = None if found.entry is None else np.log(found.entry + _TINY)
             loss = Scores(found.losses.mean(axis=0)[None], found.gradient, found.hessian, entry)
-        return _as_log_likelihood(evaluator, evaluator.n_validated, owners, loss)
+        n_rows = evaluator.n_validated * _by_owner(self.information[targets], owners)
+        return _as_log_likelihood(evaluator, n_rows, owners, loss)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MarginalLikelihood(Criterion):
     """The restricted likelihood at log λ - `shift`, by Laplace's approximation if need be."""
 
+    information: Array
     shift: float = 0.0
     likelihood_share = 1.0
 
@@ -106,11 +108,28 @@ class MarginalLikelihood(Criterion):
         misfit = Scores(misfits, first.misfit_gradient, first.misfit_hessian)
         determinants = np.array([[part.determinant] for part in found])
         determinant = Scores(determinants, first.determinant_gradient, first.determinant_hessian)
-        fit = _as_log_likelihood(evaluator, evaluator.n_residual, owners, misfit)
+        n_rows = evaluator.n_residual * _by_owner(self.information[owners.ravel()], owners)
+        return self._total(_as_log_likelihood(evaluator, n_rows, owners, misfit), determinant)
+
+    def _total(self, fit: Scores, determinant: Scores) -> Scores:
         return _plus(fit, 0.5, determinant)
 
 
-@dataclass(frozen=True)
+class AverageInformation(MarginalLikelihood):
+    """The same, with the mean of the observed and the expected information for its Hessian.
+
+    That needs only the misfit's derivatives, which every solver has, and is never negative.
+    """
+
+    def _total(self, fit: Scores, determinant: Scores) -> Scores:
+        total = _plus(fit, 0.5, determinant)
+        if fit.hessians is None or fit.gradients is None:
+            return total
+        diagonal = fit.gradients[:, None] * np.eye(fit.gradients.shape[1])
+        return total._replace(hessians=(fit.hessians + diagonal) / 2)
+
+
+@dataclass(frozen=True, eq=False)
 class Blend(Criterion):
     """A weighted sum of criteria."""
 

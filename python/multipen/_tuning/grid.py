@@ -69,7 +69,7 @@ class Grid(Selector):
             candidates[:, j] = self.axes[free][positions // stride % len(self.axes[free])]
         return candidates
 
-    def _status(self, space: Space, labels: list[Any], scores: Array, *chosen: Array) -> Status:
+    def _status(self, space: Space, scores: Array, best: Array, limits: Array) -> Status:
         return Status()
 
     def select(self, evaluator: Evaluator, space: Space, owners: Array) -> Selection:
@@ -85,11 +85,12 @@ class Grid(Selector):
         low, high = candidates.min(axis=0), candidates.max(axis=0)
         lambdas = candidates[best]
         limits = (lambdas == high).astype(int) - (lambdas == low)
-        status |= unsolved(losses) | self._status(space, evaluator.labels, scores, best, limits)
+        status |= unsolved(losses) | self._status(space, scores, best, limits)
         return Selection(
             lambdas=lambdas,
             losses=means[best, targets],
             limits=limits,
+            errors=np.full(lambdas.shape, np.nan),
             spreads=np.full(len(best), np.inf),
             ties=self.ties,
             low=low,
@@ -103,12 +104,11 @@ class Grid(Selector):
 class _FallingGrid(Grid):
     """A grid whose axes fall through a range, so that it can tell when the range is too short."""
 
-    def _status(self, space: Space, labels: list[Any], scores: Array, *chosen: Array) -> Status:
-        best, limits = chosen
+    def _status(self, space: Space, scores: Array, best: Array, limits: Array) -> Status:
         targets = np.arange(len(best))
         inside = scores[best[:, None] + limits * self._strides(), targets[:, None]]
         rise = np.where(limits < 0, _FALLS_AT_LOW, _FALLS_AT_HIGH)
-        return held_back(space, labels, inside > rise * scores[best, targets][:, None])
+        return held_back(space, inside > rise * scores[best, targets][:, None])
 
 
 @dataclass(frozen=True)
@@ -120,10 +120,9 @@ class EvenGrid(Selector):
 
     def select(self, evaluator: Evaluator, space: Space, owners: Array) -> Selection:
         span = space.span
-        tops, bottoms = span.centre + span.shifts[0], span.centre + span.shifts[-1]
-        if space.lambda_range is not None:
-            tops, bottoms = span.high, span.low
-        axes = list(np.exp(np.linspace(tops, bottoms, self.size)).T)
+        default = span.centre + span.shifts[[0, -1], None]
+        ends = np.where(space.is_bounded, [span.high, span.low], default)
+        axes = [np.exp(np.linspace(a, b, self.size if a > b else 1)) for a, b in ends.T]
         return _FallingGrid(axes, space.ties, self.progress).select(evaluator, space, owners)
 
 

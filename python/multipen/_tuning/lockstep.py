@@ -54,25 +54,29 @@ class _Job(Generic[Result]):
 def _run_block(job: _Job[Result], owners: Array) -> tuple[list[Result], list[Batch], Status]:
     trials = Trials(job.evaluator)
     searches = [job.start(targets) for targets in owners]
-    waiting = {i: next(search) for i, search in enumerate(searches)}
+    waiting: dict[Any, tuple[Request, list[int]]] = {}
     found = {}
+
+    def advance(i: int, answer: Any) -> None:
+        try:
+            request = searches[i].send(answer)
+        except StopIteration as stop:
+            found[i] = stop.value
+        else:
+            waiting.setdefault(request.key, (request, []))[1].append(i)
+
+    for i in range(len(owners)):
+        advance(i, None)
     with Progress(job.progress, "steps") as bar:
         while waiting:
-            alike: dict[Any, list[int]] = {}
-            for i, request in waiting.items():
-                alike.setdefault(request.key, []).append(i)
-            for members in alike.values():
-                request = waiting[members[0]]
-                scores = request.criterion.evaluate(
-                    trials, request.points, owners[members], request.order
-                )
-                bar.advance()
-                for position, i in enumerate(members):
-                    try:
-                        waiting[i] = searches[i].send(request.answer(scores, position))
-                    except StopIteration as stop:
-                        found[i] = stop.value
-                        del waiting[i]
+            # The most wanted point goes first, which gives other searches time to join the rest.
+            request, members = waiting.pop(max(waiting, key=lambda key: len(waiting[key][1])))
+            scores = request.criterion.evaluate(
+                trials, request.points, owners[members], request.order
+            )
+            bar.advance()
+            for position, i in enumerate(members):
+                advance(i, request.answer(scores, position))
     return [found[i] for i in range(len(owners))], trials.batches, trials.status
 
 

@@ -6,23 +6,21 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from multipen._backend.evaluator import Evaluator
+from multipen._backend.evaluator import Evaluator, equal_rows
 from multipen._backend.status import Status
 from multipen._model.ranges import Span
 from multipen._runtime.native import Array
 from multipen._tuning.criteria import Criterion
 from multipen._tuning.lockstep import run_searches
+from multipen._tuning.priors import Level
+from multipen._tuning.probe import Probe, extrapolated, lattice_for, nearest_node
 from multipen._tuning.rules import SpreadRule
 from multipen._tuning.search import Found, Search
 from multipen._tuning.selection import Selection, Selector, held_back
 from multipen._tuning.space import Space
 from multipen._tuning.trials import Trials
-from multipen._tuning.trust_region import Box
+from multipen._tuning.trust_region import Box, Point
 
-# From this many separately tuned targets on, searches that can share factorisations keep to a
-# lattice in log λ, so that they meet at the same points.
-_LATTICE_TARGETS = 64
-_LATTICE = 1.4
 # A search stops when a step promises less log-likelihood than both of these: in all, and for each
 # validation row.
 _TOLERANCE, _ROW_TOLERANCE = 0.02, 2e-5
@@ -33,23 +31,68 @@ _KINKED, _APPROXIMATE = 10, 4
 _FALLING = 2e-4
 # Pooling smooths out most local minima, and in more dimensions than this a few starts find none.
 _FEW_PENALTIES, _FEW_STARTS = 3, 4
+# Searches on a lattice end at a node, so that final fits are shared too. It is refined until
+# moving there changes the loss by less than this share.
+_NODE_LOSS, _MOST_REFINEMENTS = 0.004, 4
+# A log-penalty whose standard error is above this is not determined at all.
+_UNDETERMINED = 5.0
+_FREE_LEVEL = Level()
+
+
+def _standard_errors(point: Point) -> Array:
+    """From the curvature of the criterion, which is in units of log-likelihood."""
+    if point.hessian is None:
+        return np.full(len(point.x), np.nan)
+    values, vectors = np.linalg.eigh(point.hessian)
+    # A flat direction gets a wide prior, so that it spoils only the penalties along it.
+    errors = np.sqrt(vectors**2 @ (1 / (np.maximum(values, 0) + (2 * _UNDETERMINED) ** -2)))
+    return np.where(errors > _UNDETERMINED, np.inf, errors)
 
 
 @dataclass(frozen=True)
 class _Plan:
-    search: Search
-    rule: SpreadRule | None
-    spans: tuple[Span, ...]  # by target, if they differ
+    settings: "Newton"
+    span: Span
+    ties: Array
+    tolerance: float
+    lattice: float
+    n_starts: int
+    seed: int
+    # The change in the criterion that is allowed in moving to a node.
+    node_tolerance: float
 
-    def search_for(self, targets: Array) -> Search:
-        if len(targets) > 1 or not self.spans:
-            return self.search
-        span = self.spans[targets[0]]
-        box = replace(self.search.box, low=span.low, high=span.high)
-        return replace(self.search, box=box, centre=span.centre, shifts=span.shifts)
+    def span_for(self, targets: Array) -> Span:
+        own = self.span.by_target
+        return own[targets[0]] if len(targets) == 1 and own else self.span
 
     def __call__(self, targets: Array) -> Found:
-        return self.search_for(targets).run(self.rule)
+        settings, span, origin = self.settings, self.span_for(targets), self.span.centre
+        box = Box(span.low, span.high, self.tolerance)
+        probe = Probe(settings.criterion, self.ties, box, self.lattice, origin)
+        guide = (
+            Probe(settings.guide, self.ties, box, self.lattice, origin) if settings.guide else None
+        )
+        spread = settings.spread
+        search = Search(
+            probe=probe,
+            box=box,
+            centre=span.centre,
+            shifts=span.shifts,
+            spread=spread if isinstance(spread, float) else 0.0,
+            level=settings.level,
+            n_starts=self.n_starts,
+            seed=self.seed,
+            guide=guide,
+            stops_early=span.is_dear_below,
+        )
+        best, spread = yield from search.run(None if isinstance(spread, float) else spread)
+        for halvings in range(
+            _MOST_REFINEMENTS if self.lattice and best.hessian is not None else 0
+        ):
+            node = extrapolated(best, nearest_node(best.x, origin, self.lattice / 2**halvings, box))
+            if abs(node.value - best.value) < self.node_tolerance:
+                return replace(node, converged=best.converged), spread
+        return best, spread
 
 
 @dataclass(frozen=True)
@@ -58,35 +101,28 @@ class Newton(Selector):
     spread: float | SpreadRule
     # A far cheaper criterion whose minimum lies close by, if there is one.
     guide: Criterion | None = None
+    # The prior on the penalties' common shift from the span's centre.
+    level: Level = _FREE_LEVEL
     n_starts: int | None = None
     random_state: Any = 0
     progress: bool | str = False
 
     def _plan(self, evaluator: Evaluator, space: Space, n_searches: int) -> _Plan:
-        span = space.span
         coarseness = _APPROXIMATE if self.guide else 1 if evaluator.is_smooth else _KINKED
-        tolerance = min(_ROW_TOLERANCE * evaluator.n_validated, _TOLERANCE) * coarseness
-        box = Box(span.low, span.high, tolerance)
-        if evaluator.shares_solves and n_searches >= _LATTICE_TARGETS:
-            # These searches stop too early to gain from hurrying along a plateau.
-            box = replace(box, lattice=_LATTICE, discount=0.1)
-        rule, spread = (None, self.spread) if isinstance(self.spread, float) else (self.spread, 0.0)
-        rough = spread == np.inf and not self.criterion.likelihood_share
-        few = rough and len(span.low) <= _FEW_PENALTIES and not box.lattice
+        lattice = lattice_for(evaluator, n_searches)
+        rough = self.spread == np.inf and not self.criterion.likelihood_share
+        few = rough and len(space.span.low) <= _FEW_PENALTIES and not lattice
         n_starts = self.n_starts or (_FEW_STARTS if few else 1)
-        search = Search(
+        return _Plan(
+            settings=self,
+            span=space.span,
             ties=space.ties,
-            box=box,
-            centre=span.centre,
-            shifts=span.shifts,
-            spread=spread,
+            tolerance=min(_ROW_TOLERANCE * evaluator.n_validated, _TOLERANCE) * coarseness,
+            lattice=lattice,
             n_starts=n_starts,
             seed=check_random_state(self.random_state).randint(2**31) if n_starts > 1 else 0,
-            criterion=self.criterion,
-            guide=self.guide,
-            stops_early=span.is_dear_below,
+            node_tolerance=_NODE_LOSS * evaluator.n_validated / 2,
         )
-        return _Plan(search, rule, span.by_target)
 
     def select(self, evaluator: Evaluator, space: Space, owners: Array) -> Selection:
         plan, trials, ties = (
@@ -96,13 +132,17 @@ class Newton(Selector):
         )
         points, spreads = zip(*run_searches(trials, plan, owners, self.progress), strict=True)
         z = np.array([point.x for point in points])
-        boxes = [plan.search_for(targets).box for targets in owners]
-        low, high = np.array([box.low for box in boxes]), np.array([box.high for box in boxes])
+        spans = list(map(plan.span_for, owners))
+        low, high = np.array([span.low for span in spans]), np.array([span.high for span in spans])
         limits = ((z >= high).astype(int) - (z <= low))[:, ties]
         slopes = np.array([point.gradient for point in points])[:, ties] / evaluator.n_validated
         lambdas = np.array([np.exp(x[ties]) for x in z])
-        losses = np.concatenate(list(map(trials.mean_losses, lambdas, owners)))
-        status = trials.status | held_back(space, evaluator.labels, limits * slopes < -_FALLING)
+        losses = np.empty(owners.shape)
+        for alike in equal_rows(lambdas):
+            losses[alike] = trials.mean_losses(lambdas[alike[0]], owners[alike].ravel()).reshape(
+                len(alike), -1
+            )
+        status = trials.status | held_back(space, limits * slopes < -_FALLING)
         status |= Status(search_stopped_short=not all(point.converged for point in points))
 
         def by_target(values: Any) -> Array:
@@ -110,8 +150,9 @@ class Newton(Selector):
 
         return Selection(
             lambdas=by_target(lambdas),
-            losses=losses,
+            losses=losses.ravel(),
             limits=by_target(limits),
+            errors=by_target([_standard_errors(point)[ties] for point in points]),
             spreads=by_target(np.array(spreads, dtype=float)),
             ties=ties,
             low=np.exp(low.min(axis=0))[ties],

@@ -16,14 +16,17 @@ _STEPS = (0.5, 1 / 32)
 
 
 def _largest_multiple(
-    trials: Trials, best: Array, targets: Array, bound: float, room: float
+    trials: Trials, best: Array, moves: Array, targets: Array, bound: float, room: float
 ) -> Array:
-    """The largest multiple of `best`, up to exp(`room`), whose loss is at most `bound`."""
+    """The largest multiple of `best`, up to exp(`room`), whose loss is at most `bound`.
+
+    Only the penalties in the mask `moves` are multiplied.
+    """
     chosen, start, stop = best, 0.0, room
     for step in _STEPS if room > 0 else ():
         count = math.ceil((stop - start) / step)
         shifts = np.minimum(start + step * np.arange(1, count + 1), stop)
-        points = best * np.exp(shifts)[:, None]
+        points = best * np.exp(shifts[:, None] * moves)
         means = trials.losses(points, targets).mean(axis=(1, 2))
         last = np.flatnonzero(means <= bound).max(initial=-1)
         if last >= 0:
@@ -46,15 +49,17 @@ class OneStandardError(Selector):
             return found
         ceiling = np.exp(space.span.high)[space.ties]
         # A user's range holds for every group; the default one ends where a group is off.
-        reach = np.max if space.lambda_range is None else np.min
+        bounded = space.is_bounded[space.ties]
+        fixed = bounded & (found.low == found.high)
         lambdas, losses = found.lambdas.copy(), found.losses.copy()
         trials = Trials(evaluator)
         for targets in owners:
             best = found.lambdas[targets[0]]
             bound = losses[targets].mean() + evaluator.standard_error(best, targets)
-            rooms = np.log(ceiling[best > 0] / best[best > 0])
-            room = float(reach(rooms)) if rooms.size else 0.0
-            lambdas[targets] = chosen = _largest_multiple(trials, best, targets, bound, room)
+            moves = (best > 0) & ~fixed
+            rooms = np.log(ceiling[moves] / best[moves])
+            room = min(rooms.max(initial=0), rooms[bounded[moves]].min(initial=np.inf))
+            lambdas[targets] = chosen = _largest_multiple(trials, best, moves, targets, bound, room)
             if chosen is not best:
                 losses[targets] = trials.mean_losses(chosen, targets)
         # The rule may leave a grid, or take one group past the point where it is off.

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from multipen._tuning.priors import Level
+
 
 @dataclass(frozen=True)
 class SpreadRule:
@@ -21,9 +23,19 @@ class SpreadRule:
         return min(max(self.rate * max(gain, 0) ** self.power, self.smallest), self.largest)
 
 
+# Around a proposal, a gain that chance could give moves almost nothing, and one of 3 moves the
+# penalties freely. An L1 penalty is one over a prior deviation, not a variance, so it gets half.
+PROPOSED_RIDGE_SPREAD = SpreadRule(pilot=1.0, rate=0.12, power=2, smallest=0.02, largest=3.0)
+PROPOSED_NET_SPREAD = SpreadRule(pilot=0.5, rate=0.06, power=2, smallest=0.01, largest=1.5)
+# The likelihood knows the common level better than a few folds do. It is only a guide to an L1
+# penalty's. On dependent rows it asks for too little penalty, so there the level may rise freely.
+RIDGE_LEVEL, NET_LEVEL = Level(0.25, 0.25), Level(0.5, 0.5)
+DEPENDENT_RISE = 4.0
+
+# For linear models tuned by held-out loss alone, around equal penalties.
 RIDGE_SPREAD = SpreadRule(pilot=0.5, rate=0.3, power=1, smallest=0.02, largest=1.0)
-# An L1 penalty is one over a prior deviation, not a variance, so it gets half the spread.
 NET_SPREAD = SpreadRule(pilot=0.5, rate=0.15, power=1, smallest=0.02, largest=0.5)
+
 BLEND_SPREAD = SpreadRule(pilot=3.0, rate=2.0, power=2, smallest=0.3, largest=6.0)
 # For additive models tuned by held-out loss alone.
 ADDITIVE_SPREAD = 2.0

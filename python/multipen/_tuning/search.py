@@ -1,7 +1,4 @@
-"""One search: from the best single penalty to a pooled minimum.
-
-The free log-penalties z give the groups' log-penalties z[ties].
-"""
+"""One search: from the best single penalty to a pooled minimum."""
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
@@ -10,11 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from multipen._backend.evaluator import HESSIAN, VALUE
 from multipen._runtime.native import Array
-from multipen._tuning.criteria import Criterion
-from multipen._tuning.lockstep import Request
-from multipen._tuning.priors import Pooling
+from multipen._tuning.priors import Level, Prior, pooling
+from multipen._tuning.probe import Probe
 from multipen._tuning.rules import SpreadRule
 from multipen._tuning.trust_region import Box, Point, Steps, minimise
 
@@ -24,14 +19,14 @@ _REVIVALS = 3
 _MOST_REVIVED_ALONE = 6
 # A scan has passed its minimum once it has risen by this much log-likelihood.
 _CLEAR_RISE = 5.0
+# It goes this far down in log λ in any case: the first fits are cheap, and can be erratic.
+_CHEAP_DEPTH = 2.0
 # Values that differ by less log-likelihood than this are level.
 _LEVEL = 1.0
 # The edge of a plateau is worth a start of its own from this far off in log λ.
 _FAR = 3.0
 # A fit that only leads to another stops at this many times the tolerance.
 _PILOT_TOLERANCE = 5
-# A step off the lattice is shared with no other search, so it must promise this many tolerances.
-_OFF_LATTICE_TOLERANCE = 75
 
 Found = Generator[Any, Any, tuple[Point, float]]
 
@@ -45,46 +40,36 @@ class _Scan(NamedTuple):
 
 @dataclass(frozen=True)
 class Search:
-    ties: Array
+    probe: Probe
     box: Box
     centre: Array
     shifts: Array
     spread: float
+    level: Level
     n_starts: int
     seed: int
-    criterion: Criterion
-    # A far cheaper criterion whose minimum lies close by, if there is one.
-    guide: Criterion | None
+    # That of a far cheaper criterion whose minimum lies close by, if there is one.
+    guide: Probe | None
     stops_early: bool
+    # The best common shift, once it is known.
+    shift: float = 0.0
 
     @property
     def _size(self) -> int:
         return len(self.centre)
 
     @cached_property
-    def _pooling(self) -> Pooling:
-        return Pooling(self.centre, self.spread or np.inf)
-
-    def _raw(self, z: Array) -> Steps:
-        """The criterion at z, with no pooling term."""
-        point: Point = yield Request(self.criterion, z[None, self.ties], HESSIAN)
-        if self._size == len(self.ties):
-            return point
-        members = np.eye(self._size)[self.ties]
-        return Point(
-            z,
-            point.value,
-            point.gradient @ members,
-            None if point.hessian is None else members.T @ point.hessian @ members,
-            None if point.entry is None else np.where(members.T, point.entry, -np.inf).max(axis=1),
+    def _pooling(self) -> Prior:
+        movable = self.box.low < self.box.high
+        return pooling(
+            self.centre, self.spread or np.inf, movable, self.level.deviation(self.shift)
         )
 
     def _evaluate(self, z: Array) -> Steps:
-        return self._pooling.added_to((yield from self._raw(z)))
+        return self._pooling.added_to((yield from self.probe.point(z)))
 
     def _values(self, z: Array) -> Generator[Any, Any, Array]:
-        values = yield Request(self.criterion, z[:, self.ties], VALUE)
-        return np.asarray(values + self._pooling.values(z))
+        return np.asarray((yield from self.probe.values(z)) + self._pooling.values(z))
 
     def _scan(self) -> Generator[Any, Any, _Scan]:
         """Tries common shifts, and goes on past an end that wins."""
@@ -97,13 +82,13 @@ class Search:
         tried = np.empty(0)
         while shifts.size:
             points = self.box.admit(self.centre + shifts[:, None])
-            values = np.r_[values, (yield Request(self.criterion, points[:, self.ties], VALUE))]
+            values = np.r_[values, (yield from self.probe.scan(points)) + self.level.values(shifts)]
             tried = np.r_[tried, shifts]
             order = np.argsort(-tried)
             tried, values = tried[order], values[order]
             best = int(values.argmin())
             rise = values[-1] - values[best] if np.isfinite(values[best]) else 0
-            if planned.size and rise < _CLEAR_RISE:
+            if planned.size and (rise < _CLEAR_RISE or tried[-1] > tried[0] - _CHEAP_DEPTH):
                 shifts, planned = planned[:batch], planned[batch:]
                 continue
             outward = -1 if best == len(tried) - 1 else 1 if best == 0 else 0
@@ -122,7 +107,7 @@ class Search:
         curvature = 2 * (slopes[1] - slopes[0]) / (t[2] - t[0])
         vertex = (t[0] + t[1]) / 2 - slopes[0] / curvature if curvature > 0 else t[1]
         # A likelihood is smooth enough to trust the parabola. A held-out loss may have kinks.
-        shift = float(line.admit(vertex)[0]) if self.criterion.likelihood_share else t[1]
+        shift = float(line.admit(vertex)[0]) if self.probe.criterion.likelihood_share else t[1]
         return _Scan(shift, float(curvature), plateau)
 
     def _line(self) -> Box:
@@ -136,10 +121,12 @@ class Search:
 
         def along(t: Array) -> Steps:
             z = self.centre + t
-            point = seen[t[0]] = yield from self._raw(self.box.admit(z))
+            point = seen[t[0]] = yield from self.probe.point(self.box.admit(z))
             moves = (z >= self.box.low - 1e-12) & (z <= self.box.high + 1e-12)
             second = None if point.hessian is None else np.array([[moves @ point.hessian @ moves]])
-            return Point(t, point.value, np.array([point.gradient @ moves]), second)
+            return self.level.added_to(
+                Point(t, point.value, np.array([point.gradient @ moves]), second)
+            )
 
         start = yield from along(np.array([shift]))
         best = yield from minimise(along, start, self._line(), np.array([[curvature]]))
@@ -205,25 +192,22 @@ class Search:
         return best, search.spread
 
     def run(self, rule: SpreadRule | None) -> Found:
-        """The best point and the spread, which `rule` chooses if given."""
-        first, guided = self, self.guide is not None
+        """The best point, with no pooling term, and the spread, which `rule` chooses if given."""
+        first = self
         if self.guide is not None:
-            first = replace(self, criterion=self.guide, box=self.box.loosened(_PILOT_TOLERANCE))
+            first = replace(self, probe=self.guide, box=self.box.loosened(_PILOT_TOLERANCE))
         scan = yield from first._scan()
         shift, curvature, _ = scan
         single = yield from first._single(shift, curvature)
         if self._size == 1 or (self.spread == 0 and rule is None):
-            if guided or self.box.lattice:
-                last = replace(self, box=replace(self.box, lattice=self.box.lattice / 16))
-                single = yield from last._single((single.x - self.centre).mean(), curvature)
+            if self.guide is not None:
+                single = yield from self._single((single.x - self.centre).mean(), curvature)
             return single, 0.0
         if not np.isfinite(single.value):
             return single, 0.0
-        best, spread = yield from first._from_single(single, scan, rule)
-        if self.box.lattice:
-            free = replace(self.box.loosened(_OFF_LATTICE_TOLERANCE), lattice=0.0)
-            best = yield from replace(first, spread=spread, box=free)._polish(best, curvature)
-        if guided:
-            last = replace(self, spread=spread)
+        shift = float(np.median(single.x - self.centre))
+        best, spread = yield from replace(first, shift=shift)._from_single(single, scan, rule)
+        last = replace(self, spread=spread, shift=shift)
+        if self.guide is not None:
             best = yield from last._polish((yield from last._evaluate(best.x)), curvature)
-        return best, spread
+        return last._pooling.taken_from(best), spread

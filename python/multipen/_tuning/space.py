@@ -1,6 +1,6 @@
 """The free penalties: which groups are tied together, and the range of each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -31,32 +31,62 @@ def without_idle(ties: Array, active: Array) -> Array:
     return np.where(np.isin(ties, used), np.searchsorted(used, ties), 0)
 
 
+def _read_range(pair: Any) -> Array:
+    ends = finite_array("lambda_range", pair)
+    usable = ends.shape == (2,) and 0 < ends[0] <= ends[1]
+    require(usable, "lambda_range", pair, "(low, high), with 0 < low <= high")
+    return np.asarray(np.log(ends))
+
+
 @dataclass(frozen=True)
 class Space:
     """The groups' log-penalties are z[ties], for the free log-penalties z."""
 
+    labels: list[Any]
     ties: Array
     # The groups that have a coefficient to act on.
     active: Array
     # Gives the groups' span. A grid of values never needs it.
-    find_span: Callable[[], Span]
+    find_span: Callable[[], Span] | None = None
     lambda_range: Any = None
 
     @cached_property
     def span(self) -> Span:
         """That of the free penalties."""
+        assert self.find_span is not None
         return self._tied(self.find_span())
+
+    @cached_property
+    def bounds(self) -> Array:
+        """The user's (low, high) for each free penalty, in log λ; NaN where there is none."""
+        given, ends = self.lambda_range, np.full((self.ties.max(initial=-1) + 1, 2), np.nan)
+        if given is not None and not isinstance(given, Mapping):
+            ends[:] = _read_range(given)
+        for label, pair in given.items() if isinstance(given, Mapping) else ():
+            require(label in self.labels, "each key of lambda_range", label, f"in {self.labels}")
+            group = self.labels.index(label)
+            own, free = _read_range(pair), self.ties[group]
+            if self.active[group]:
+                agrees = np.isnan(ends[free]).all() or (ends[free] == own).all()
+                require(agrees, "lambda_range", given, "the same for groups that are tied")
+                ends[free] = own
+        return ends
+
+    @property
+    def is_bounded(self) -> Array:
+        """A mask of the free penalties whose range the user gave."""
+        return ~np.isnan(self.bounds[:, 0])
+
+    def totals(self, values: Array) -> Array:
+        """Sums over the active groups of each free penalty."""
+        return np.bincount(self.ties[self.active], values[self.active])
 
     def _tied(self, span: Span) -> Span:
         ties, size = self.ties[self.active], self.ties.max() + 1
         low, high = np.full(size, np.inf), np.full(size, -np.inf)
         np.minimum.at(low, ties, span.low[self.active])
         np.maximum.at(high, ties, span.high[self.active])
-        centre = np.bincount(ties, span.centre[self.active]) / np.bincount(ties)
-        if self.lambda_range is not None:
-            ends = finite_array("lambda_range", self.lambda_range)
-            usable = ends.shape == (2,) and 0 < ends[0] <= ends[1]
-            require(usable, "lambda_range", self.lambda_range, "(low, high), with 0 < low <= high")
-            low[:], high[:] = np.log(ends)
+        low, high = np.where(self.is_bounded, self.bounds.T, [low, high])
+        centre = self.totals(span.centre) / np.bincount(ties)
         by_target = tuple(map(self._tied, span.by_target))
         return replace(span, low=low, high=high, centre=centre, by_target=by_target)

@@ -39,15 +39,12 @@ class Box:
     low: Array
     high: Array
     tolerance: float  # the decrease that is not worth another step
-    lattice: float = 0.0  # if positive, points are multiples of this
     discount: float = 0.7  # the share of a plateau's curvature that a step leaves out
 
     def loosened(self, times: float) -> "Box":
         return replace(self, tolerance=times * self.tolerance)
 
-    def admit(self, x: Array, *, coarse: bool = False) -> Array:
-        if spacing := self.lattice * (1 + coarse):
-            x = np.round(x / spacing) * spacing + 0.0
+    def admit(self, x: Array) -> Array:
         return np.asarray(np.minimum(np.maximum(x, self.low), self.high))
 
 
@@ -105,14 +102,14 @@ def minimise(evaluate: Callable[[Array], Steps], best: Point, box: Box, guess: A
         hessian = estimate if best.hessian is None else best.hessian
         blocked = np.where(gradient > 0, x <= box.low, x >= box.high)
         free = np.flatnonzero(~blocked & (gradient != 0))
-        if free.size == 0 or radius < max(_SMALLEST_RADIUS, box.lattice / 2):
+        if free.size == 0 or radius < _SMALLEST_RADIUS:
             return best
         step = np.zeros(len(x))
         step[free] = descent_step(
             gradient[free], hessian[free[:, None], free], radius, box.discount
         )
         promised, length = -(gradient @ step) / 2, np.abs(step).max()
-        target = box.admit(x + step, coarse=length > 1.5 * box.lattice)
+        target = box.admit(x + step)
         if (target == x).all():
             return best
         if promised < box.tolerance / (1 if best.hessian is not None else 4):

@@ -10,7 +10,7 @@ import numpy as np
 from multipen._model.design import ExactTerm
 from multipen._runtime.native import Array, core
 
-# Values closer than this share of their range, or than their own rounding, count as one.
+# Values closer than this share of their bulk's range, or than their own rounding, count as one.
 _TIE = 1e-11
 _ROUNDING = 4e-16
 
@@ -37,8 +37,9 @@ class Column:
     def distinct(self) -> Array:
         """The values without ties and near-ties. The first and the last are the ends."""
         values = self.values
-        least = max(_TIE * (values[-1] - values[0]), _ROUNDING * max(-values[0], values[-1]))
-        apart = np.diff(values) > least
+        low, high = values[len(values) // 20], values[-1 - len(values) // 20]
+        width = high - low if high - low > _ROUNDING * max(-low, high) else values[-1] - values[0]
+        apart = np.diff(values) > np.maximum(_TIE * width, _ROUNDING * np.abs(values[1:]))
         if apart.all():
             return values
         distinct = values[np.r_[True, apart]]
@@ -115,6 +116,15 @@ class Term(ABC):
     def is_unknown(self, x: Array) -> Array:
         """A mask of the rows of a table that the training rows say nothing about."""
         return np.zeros(len(x), dtype=bool)
+
+    def is_far(self, x: Array) -> Any:
+        """A mask of the rows of a table that lie far outside the bulk of the column, or False."""
+        return False
+
+    @property
+    def greatest_centre(self) -> float:
+        """A bound on the sum of `variances`, which outlying rows would inflate."""
+        return np.inf
 
     def variances(self, gram: Array, means: Array, n_rows: int) -> Array:
         """What each penalized column adds to the fit's variance, for a unit of prior variance.

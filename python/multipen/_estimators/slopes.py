@@ -1,0 +1,43 @@
+"""A weak penalty on an additive model's straight lines, where the rows may not determine them.
+
+A roughness penalty leaves each term's line free. With few rows, few events or classes that nearly
+separate, those lines alone overfit, and no choice of the terms' penalties can stop it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from multipen._backend.evaluator import Evaluator
+from multipen._backend.problem import Problem
+from multipen._estimators.proposal import Proposal
+from multipen._input.feature_groups import UNPENALIZED
+from multipen._model.additive_design import AdditiveDesign
+from multipen._model.linear_design import LinearDesign
+from multipen._model.penalty import Settings
+from multipen._tuning.space import Space
+
+# Least squares leaves the lines free if it has this many rows for each.
+_ROWS_A_LINE = 10
+# A linear model's slopes are flattened by the curves that it leaves out, so it asks for too much.
+_SHARE = 0.5
+
+
+def slope_penalty_for(problem: Problem) -> float:
+    """A share of the ridge penalty that the marginal likelihood gives the linear model."""
+    data, design = problem.data, problem.design
+    assert isinstance(design, AdditiveDesign)
+    has_line = np.array([term.n_free > 0 for term in design.terms])
+    given_free = design.term_parameters == UNPENALIZED
+    n_lines = np.count_nonzero(has_line & ~given_free)
+    enough = problem.family.is_least_squares and data.sample_size() >= _ROWS_A_LINE * n_lines
+    if enough or not n_lines or design.exact_terms:
+        return 0.0
+    # The lines are the first group, and any categories the second.
+    linear = LinearDesign(data, (~has_line).astype(int), np.flatnonzero(given_free), True, True, 1)
+    evaluator = Evaluator(replace(problem, design=linear, settings=Settings()))
+    size = len(linear.labels)
+    space = Space(linear.labels, np.arange(size), np.ones(size, dtype=bool))
+    proposal = Proposal(evaluator, space, evaluator.targets[:, None], progress=False)
+    # Targets share their columns, so the one that needs the least decides.
+    return _SHARE * float(np.exp(proposal.centres[:, 0].min()))
