@@ -6,6 +6,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "bindings/gil.hpp"
 #include "linalg/types.hpp"
 #include "runtime/parallel.hpp"
 
@@ -51,12 +52,8 @@ View<T> view_of(const py::array_t<T, Flags>& array) {
 // Runs `work` on threads without the GIL. Ctrl-C stops it; `progress` is told the work done.
 template <typename Work>
 auto released(int threads, Work work, const py::object& progress = py::none()) {
-  const Run run(threads, [&progress](Index done) {
-    const py::gil_scoped_acquire acquire;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    if (!progress.is_none()) progress(done);
-  });
-  const py::gil_scoped_release release;
+  const ReleasedGil gil;
+  const Run run(threads, [&](Index done) { gil.poll(progress, done); });
   return work();
 }
 

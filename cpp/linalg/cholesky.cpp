@@ -4,6 +4,7 @@
 
 #include "linalg/product.hpp"
 #include "runtime/memory.hpp"
+#include "runtime/parallel.hpp"
 
 namespace multipen {
 namespace {
@@ -14,6 +15,8 @@ constexpr double kDropped = 1e140;
 constexpr double kPivotFloor = 1e-13;
 // The recursions end at this many columns.
 constexpr Index kLeaf = 8;
+// Eigen solves for this many columns at full speed, and soon enough for Ctrl-C.
+constexpr Index kSolvedAtOnce = 192;
 
 // Splits at a multiple of the product's tile.
 Index half(Index size) {
@@ -102,7 +105,10 @@ void solve_lower(const Eigen::Ref<const Matrix>& lower, Eigen::Ref<Matrix> b) {
 void solve_lower_transposed(const Eigen::Ref<const Matrix>& lower, Eigen::Ref<Matrix> b) {
   const auto upper = lower.transpose().triangularView<Eigen::Upper>();
   if (b.cols() > 2) {
-    upper.solveInPlace(b);
+    for (Index j = 0; j < b.cols(); j += kSolvedAtOnce) {
+      checkpoint();
+      upper.solveInPlace(b.middleCols(j, std::min(kSolvedAtOnce, b.cols() - j)));
+    }
     return;
   }
   for (Index j = 0; j < b.cols(); ++j) upper.solveInPlace(b.col(j));

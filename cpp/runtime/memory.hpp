@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdlib>
+#include <cstddef>
 
 #include "linalg/types.hpp"
 
@@ -11,14 +11,6 @@
 #endif
 
 namespace multipen {
-
-// glibc returns freed memory to the kernel at once until it has seen a large block freed, and the
-// solvers then fault the same pages in again at every step. This shows it one, untouched, as
-// freeing any large array would. It then keeps up to 60 MB for reuse.
-inline void warm_allocator() {
-  void* volatile block = std::malloc(30000000);
-  std::free(block);
-}
 
 // An uninitialised matrix. A large one asks for huge pages, as NumPy's arrays do: first touching
 // ordinary pages can cost as much as the arithmetic on them.

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import joblib
 import numpy as np
-from joblib.parallel import SequentialBackend, ThreadingBackend, get_active_backend
 
 from multipen._runtime.native import Array
+from multipen._runtime.threads import joblib_settings
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -30,9 +30,8 @@ def _in_dask_task() -> bool:
 
 def worker_count() -> int:
     """The workers of the user's backend, or 0 if work should stay in this process."""
-    # The preference for threads is overruled only by a backend that the user has set.
-    backend, _ = get_active_backend(prefer="threads")
-    if isinstance(backend, ThreadingBackend | SequentialBackend):
+    backend, _ = joblib_settings()
+    if backend is None or getattr(backend, "uses_threads", False):
         return 0
     # Tasks that wait for further tasks can hold every thread of a cluster.
     if hasattr(backend, "client") and _in_dask_task():
@@ -72,14 +71,22 @@ class _Parcel:
 
 def _broadcast(client: Any, shared: Any) -> Any:
     """A future on every worker. Unlike scattered data, it is rebuilt if they all die."""
-    from distributed.protocol.pickle import dumps
+    import cloudpickle
+    from distributed import wait
 
     views: list[pickle.PickleBuffer] = []
-    header = dumps(shared, buffer_callback=views.append, protocol=5)
+    header = cloudpickle.dumps(shared, buffer_callback=views.append, protocol=5)
     buffers = [np.frombuffer(view.raw(), np.uint8) for view in views]
     with quiet_about_size():
         future = client.submit(_Parcel, header, buffers, pure=False)
-    client.replicate([future])
+    # Tasks go where their data are, so a trivial one draws a copy to each worker. If that worker
+    # dies, the scheduler runs it on another.
+    wait(
+        [
+            client.submit(id, future, workers=[address], allow_other_workers=True, pure=False)
+            for address in client.nthreads()
+        ]
+    )
     return future
 
 
@@ -98,7 +105,7 @@ def distribute(
     if not workers:
         yield from enumerate(function(shared, item) for item in items)
         return
-    backend, _ = get_active_backend()
+    backend, _ = joblib_settings()
     positions = range(len(items))
     handle: Any = shared
     if client := getattr(backend, "client", None):
