@@ -8,13 +8,31 @@ import gzip
 import pickle
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
-from catalogue import ADDITIVE, ALL, TUNED, build, eta, problem
+from catalogue import ADDITIVE, ALL, TUNED, build, each, eta, problem
 from multipen._estimators.stored import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "stored"
+
+
+def frame_problem(kind):
+    X, y = problem(kind)
+    town = np.where(X[:, 0] > 0, "east", "west")
+    band = pd.cut(X[:, 3], [-9, -0.5, 0.5, 9])
+    return pd.DataFrame({"town": town, "age": X[:, 1], "owner": X[:, 2] > 0, "band": band}), y
+
+
+def records(make_problem):
+    """Each kind of model, with some rows and its results on them."""
+    for kind in ALL:
+        X, y = make_problem(kind)
+        model = build(kind).fit(X, y)
+        yield model, X[:5], results(model, X[:5])
 
 
 def results(model, X):
@@ -26,16 +44,52 @@ def results(model, X):
     return values
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_stored_models_open_whole(version):
-    stored = pickle.loads(gzip.decompress((FOLDER / f"format-{version}.pkl.gz").read_bytes()))
+def load(path):
+    stored = pickle.loads(gzip.decompress(path.read_bytes()))
+    return [
+        (model, frame_problem(type(model))[0][:5] if X is None else X, expected)
+        for model, X, expected in stored
+    ]
+
+
+FILES = pytest.mark.parametrize("path", sorted(FOLDER.glob("*.pkl.gz")), ids=lambda path: path.name)
+
+
+@FILES
+def test_stored_models_open_whole(path):
+    stored = load(path)
     assert len(stored) == 10
     for model, X, expected in stored:
         for value, before in zip(results(model, X), expected, strict=True):
             assert_allclose(value, before, rtol=1e-9, atol=1e-12)
 
 
+@FILES
+def test_stored_models_have_all_that_new_ones_have(path):
+    for model, X, _ in load(path):
+        kind = type(model)
+        assert model.format_version_ == FORMAT_VERSION
+        assert kind.__name__ in repr(model)
+        assert model.get_params().keys() <= vars(model).keys()
+        assert model.feature_importances_.shape == (X.shape[1],)
+        assert model.predict_terms(X).shape[0] == len(X)
+        assert "coef" in repr(model.coef_table())
+        data = problem(kind) if isinstance(X, np.ndarray) else frame_problem(kind)
+        assert vars(clone(model).fit(*data)).keys() == vars(model).keys()
+        assert vars(model.fit(*data)).keys() == vars(clone(model).fit(*data)).keys()
+
+
+@each(ALL)
+def test_a_later_format_is_refused(kind):
+    model = build(kind).fit(*problem(kind))
+    model.format_version_ += 1
+    with pytest.raises(ValueError, match="upgrade multipen"):
+        pickle.loads(pickle.dumps(model))
+
+
 if __name__ == "__main__":
-    fits = [(build(kind).fit(*problem(kind)), problem(kind)[0][:5]) for kind in ALL]
     with gzip.open(FOLDER / f"format-{FORMAT_VERSION}.pkl.gz", "xb") as file:
-        pickle.dump([(model, X, results(model, X)) for model, X in fits], file, protocol=4)
+        pickle.dump(list(records(problem)), file, protocol=4)
+    # The frames themselves are left out, since pandas may not open its older pickles.
+    with gzip.open(FOLDER / f"format-{FORMAT_VERSION}-frames.pkl.gz", "xb") as file:
+        pickle.dump([(model, None, found) for model, _, found in records(frame_problem)], file, 4)

@@ -212,3 +212,34 @@ def test_a_tall_mapped_array_is_not_copied(tmp_path):
     np.save(tmp_path / "x.npy", np.random.default_rng(0).random((200_000, 150), dtype=np.float32))
     command = [sys.executable, "-c", GROWTH, tmp_path / "x.npy"]
     assert float(subprocess.check_output(command)) < 0.5
+
+
+@pytest.mark.parametrize("name", ["X", "y", "sample_weight", "offset"])
+def test_masked_entries_are_refused(name):
+    good = {"X": X, "y": Y, "sample_weight": WEIGHTS, "offset": OFFSET}
+    values = da.from_array(good[name], 40)
+    masked, clear = (da.ma.masked_greater(values, top) for top in (np.median(good[name]), np.inf))
+    for x in da.from_array(X, 50), X:
+        with pytest.raises(ValueError, match=f"{name} has masked entries"):
+            clone(RIDGE).fit(**good | {"X": x, name: masked})
+    model = clone(RIDGE).fit(**good | {"X": da.from_array(X, 50), name: clear})
+    assert_same_fit(model, clone(RIDGE).fit(**good))
+    if name in ("X", "offset"):
+        with pytest.raises(ValueError, match=f"{name} has masked entries"):
+            model.predict(**{"X": da.from_array(X, 50), "offset": OFFSET, name: masked}).compute()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, bool])
+def test_empty_chunks_at_predict(dtype):
+    model, x = clone(RIDGE).fit(X, Y), (3 * X).astype(dtype)
+    chunked = da.from_array(x, ((0, 50, 0, len(X) - 50), -1))
+    assert_allclose(model.predict(chunked).compute(), model.predict(x))
+    assert_allclose(model.predict_terms(chunked).compute(), model.predict_terms(x))
+
+
+@pytest.mark.parametrize("x", [X, da.from_array(X, 50)], ids=["array", "dask"])
+def test_bad_dask_offsets_at_predict(x):
+    model, offset = clone(RIDGE).fit(X, Y, offset=OFFSET), da.from_array(OFFSET, 70)
+    for bad in offset[:1], offset[1:], offset[None], da.stack([offset] * 2, 1), offset * np.nan:
+        with pytest.raises(ValueError, match="offset"):
+            np.asarray(model.predict(x, bad))

@@ -1,13 +1,13 @@
-"""pandas and polars frames."""
+"""pandas, Polars and Arrow frames."""
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import multipen as mp
 from catalogue import (
-    ADDITIVE,
     ALL,
     LINEAR,
     LINEAR_GIVEN,
@@ -18,6 +18,7 @@ from catalogue import (
     eta,
     problem,
 )
+from multipen._input.table import read_table
 
 libraries = pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
 
@@ -113,6 +114,8 @@ def test_types_that_hold_the_same_values_give_the_same_model(kind):
         plain.astype({"town": pd.CategoricalDtype(levels)}).set_axis(np.arange(80)[::-1]),
         plain.convert_dtypes(),
         plain.convert_dtypes(dtype_backend="pyarrow"),
+        pa.table(plain),
+        pa.table(plain.astype({"town": pd.CategoricalDtype(levels, ordered=True)})),
         polars.cast({"town": pl.Categorical, "pay": pl.Decimal(10, 2)}),
         polars.cast({"town": pl.Enum(levels), "pay": pl.Int8}),
     ]
@@ -131,11 +134,17 @@ def test_rare_and_new_levels(kind, library):
     fitted = eta(model, library.DataFrame(columns))
     row = {name: values[7:8] for name, values in columns.items()}
     assert_close(eta(model, library.DataFrame(row)), fitted[7])
-    new = library.DataFrame(row | {"town": ["new"]})
-    if kind in ADDITIVE:
-        assert model.predict_terms(new)[0, 0] == 0
-    else:
-        assert_close(eta(model, new), fitted[7] - model.coef_[model.coef_names_.index("town=once")])
+    towns = [library.DataFrame(row | {"town": [town]}) for town in columns["town"]]
+    typical = np.mean([eta(model, frame) for frame in towns])
+    for town in "new", None:
+        with pytest.warns(UserWarning, match=f"column 'town'.*{town}") as caught:
+            assert_close(
+                model.predict_terms(library.DataFrame(row | {"town": [town]})).sum()
+                + model.intercept_,
+                typical,
+            )
+            assert_close(eta(model, library.DataFrame(row | {"town": [town]})), typical)
+        assert caught[0].filename == __file__
 
 
 @each(ALL)
@@ -150,22 +159,18 @@ def test_a_column_that_changed_its_type_is_refused(kind):
 
 
 @each(ALL)
-def test_missing_values_and_dates_name_their_column(kind):
+def test_missing_numbers_name_their_column(kind):
     columns, y = mixed(kind)
     plain = pd.DataFrame(columns)
     numeric = plain[["age", "pay"]].convert_dtypes()
     for frame in plain, plain.convert_dtypes(), numeric:
         model = build(kind, frame.shape[1]).fit(frame, y)
-        for name in frame:
+        for name in "age", "pay":
             holed = frame.assign(**{name: frame[name].mask(frame.index == 3)})
             for bad in holed, pl.from_pandas(holed):
                 for call in model.predict, lambda x, model=model: model.fit(x, y):
-                    with pytest.raises(ValueError, match=f"NaN.*column '{name}'"):
+                    with pytest.raises(ValueError, match=f"NaN.*column '{name}'.*SimpleImputer"):
                         call(bad)
-    dated = plain.assign(pay=pd.date_range("2020", periods=80))
-    for frame in dated, pl.from_pandas(dated):
-        with pytest.raises(ValueError, match="column 'pay' has type Datetime"):
-            build(kind).fit(frame, y)
 
 
 @each(LINEAR_GIVEN)
@@ -222,3 +227,79 @@ def test_summaries_escape_names(kind):
     assert "<script>alert" not in summary._repr_html_() + model._repr_html_()
     for backend in "pandas", "polars":
         assert summary.to_frame(backend)["penalty"].to_list() == model.lambdas_.tolist()
+
+
+@each(ALL)
+@pytest.mark.parametrize(
+    "names",
+    [
+        [400.0, 450.5, 500.0, 550.0],
+        range(4),
+        pd.date_range("2020", periods=4),
+        [(1, 1), (1, 2), (2, 1), (2, 2)],
+    ],
+    ids=["floats", "positions", "dates", "pairs"],
+)
+def test_names_that_are_not_strings_must_match_too(kind, names):
+    X, y = problem(kind)
+    frame = pd.DataFrame(X, columns=names)
+    model = build(kind).fit(frame, y)
+    for same in X, pd.DataFrame(X):
+        assert_close(eta(model, same), eta(model, frame))
+    with pytest.raises(ValueError, match="feature names should match"):
+        model.predict(frame.iloc[:, [0, 2, 1, 3]])
+
+
+@each(ALL)
+def test_an_index_in_another_order_is_refused(kind):
+    X, y = problem(kind)
+    for index in np.arange(80), [f"id{i // 2}" for i in range(80)]:
+        frame = pd.DataFrame(X, index)
+        good = {"y": y, "sample_weight": 1 + np.arange(80) % 3, "offset": X[:, 0] / 9}
+        good |= {"groups": np.arange(80) // 4} if kind in TUNED else {}
+        good = {name: pd.Series(values, index) for name, values in good.items()}
+        model = build(kind).fit(frame, **good)
+        for name, values in good.items():
+            with pytest.raises(ValueError, match=f"index of {name} .* another order"):
+                model.fit(frame, **good | {name: values[::-1]})
+        with pytest.raises(ValueError, match="index of offset"):
+            model.predict(frame, good["offset"][::-1])
+        with pytest.raises(ValueError, match="index of y"):
+            model.score(frame, good["y"][::-1].to_frame(), offset=0)
+        unrelated = {name: v.set_axis(np.arange(80, 0, -1)) for name, v in good.items()}
+        assert_close(build(kind).fit(frame, **unrelated).coef_, model.coef_)
+
+
+@each(ALL)
+def test_misspelt_group_names_are_refused(kind):
+    X, y = problem(kind)
+    frame, names = pd.DataFrame(X, columns=list("abcd")), list("abcd")
+    wrong = pd.Series([1, 2, 3, 4], ["d", "c", "b", "aa"])
+    for argument in "lambdas", "ties", "grid", "feature_groups":
+        if argument in kind().get_params():
+            with pytest.raises(ValueError, match=f"{argument}.*'aa'"):
+                build(kind, **{"feature_groups": names, argument: wrong}).fit(frame, y)
+    surface = mp.ValidationSurface(build(kind, feature_groups=names), frame, y)
+    points = wrong.to_frame().T
+    for candidates in points, pl.from_pandas(points):
+        with pytest.raises(ValueError, match="'aa'"):
+            surface.losses(candidates)
+    by_name = pl.from_pandas(points.rename(columns={"aa": "a"}))
+    for candidates in by_name, pd.DataFrame([[4, 3, 2, 1]]):
+        assert_close(surface.losses(candidates), surface.losses([[4, 3, 2, 1]]))
+
+
+@each(TUNED)
+def test_groups_of_columns_in_fit_point_to_feature_groups(kind):
+    for groups in [0, 0, 1, 1], np.arange(4), {"a": [0, 1], "b": [2, 3]}:
+        with pytest.raises(ValueError, match="set feature_groups"):
+            build(kind).fit(*problem(kind), groups=groups)
+
+
+def test_plain_numbers_are_read_in_place_and_sparse_ones_stay_sparse():
+    X, _ = problem(mp.MultiGroupRidge)
+    for dtype in np.float32, np.float64:
+        frame = pd.DataFrame(X.astype(dtype))
+        assert np.shares_memory(read_table(frame).values, frame.to_numpy())
+    values = read_table(pd.DataFrame(X * (X > 1)).astype(pd.SparseDtype(float, 0))).values
+    assert_close(values.toarray(), X * (X > 1))

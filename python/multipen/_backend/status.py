@@ -17,8 +17,10 @@ class Status:
     held_back: tuple[Any, ...] = ()
     # Whether a fit at given penalties is one of many.
     undetermined: bool = False
-    # Whether coefficients with no penalty separate the classes.
-    separated: bool = False
+    # The columns with no penalty that separate the classes, or the zero counts from the others.
+    separating: tuple[str, ...] = ()
+    # The columns with no penalty that are nearly, but not exactly, dependent.
+    dependent: tuple[str, ...] = ()
 
     def __or__(self, other: "Status") -> "Status":
         if other == self:

@@ -1,29 +1,31 @@
 """What all the estimators share. Their parameters are dataclass fields."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import zip_longest
+from operator import length_hint
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import validate_data
 
+from multipen._backend.diagnosis import Diagnosis
 from multipen._backend.evaluator import Evaluator
 from multipen._backend.infinite import solvable, zero_switched_off
 from multipen._backend.problem import Problem
-from multipen._backend.separation import is_separated
 from multipen._backend.status import Status
-from multipen._estimators.importances import level_shares
-from multipen._estimators.stored import FORMAT_VERSION
+from multipen._estimators.columns import column_state, read_new
+from multipen._estimators.stored import FORMAT_VERSION, upgrade
 from multipen._input import chunks
-from multipen._input.checks import check_offset, is_integer, require
+from multipen._input.checks import check_length, is_integer, require
 from multipen._input.data import Data
+from multipen._input.frames import require_same_order
+from multipen._input.offsets import check_new_offset, check_offset, find_offset_column, split_offset
 from multipen._input.splits import make_splits, no_splits
 from multipen._input.table import Table, is_chunked, read_table
 from multipen._model.design import Design
-from multipen._model.families import Family
+from multipen._model.families import FAMILIES, Family
 from multipen._model.penalty import Settings
 from multipen._runtime.native import Array
 
@@ -38,8 +40,20 @@ def _alike_rows(lambdas: Array, joint: bool) -> list[Array]:
     return [np.array(targets) for targets in groups.values()]
 
 
+def _require_row_groups(groups: Any, data: Data) -> None:
+    """Refuses the groups of X's columns, given in place of those of its rows."""
+    size = length_hint(groups) if getattr(groups, "ndim", 1) == 1 else 0
+    by_column = size in (data.table.n_columns, data.table.n_given) and size != data.n_rows
+    if by_column or isinstance(groups, Mapping):
+        raise ValueError(
+            f"groups in fit takes a label for each of the {data.n_rows} rows, and keeps equal ones "
+            "in the same fold; to give groups of columns a penalty each, set feature_groups"
+        )
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
+    offset_column: Any = None
     n_jobs: int | None = None
 
     @abstractmethod
@@ -78,6 +92,9 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         return DEFAULT_FOLDS
 
     def _read(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Data:
+        if self.offset_column is not None:
+            table = read_table(X)
+            X, offset = split_offset(table, find_offset_column(table, self.offset_column), offset)
         return self._family().read(X, y, sample_weight, offset)
 
     def _problem(
@@ -89,7 +106,10 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             chunks.require_reducible(X, self._takes_chunks(), DEFAULT_FOLDS if cv is None else cv)
         usable = self.n_jobs is None or (is_integer(self.n_jobs) and self.n_jobs != 0)
         require(usable, "n_jobs", self.n_jobs, "None or a non-zero integer")
-        data = self._read(X, y, sample_weight, offset).in_groups(groups)
+        data = self._read(X, y, sample_weight, offset)
+        require_same_order(X, y=y, sample_weight=sample_weight, offset=offset, groups=groups)
+        _require_row_groups(groups, data)
+        data = data.in_groups(groups)
         family.require_fit(data, slice(None), "among the rows with weight")
         design = self._design(data)
         return Problem(data, family, design, settings, no_splits(data.n_rows), self.n_jobs)
@@ -103,7 +123,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     ) -> tuple[dict[str, Any], Status]:
         """The attributes of the fit at a row of `lambdas` per target."""
         problem, data = evaluator.problem, evaluator.problem.data
-        parts, status = [], Status()
+        parts, status, diagnosis = [], Status(), Diagnosis(evaluator)
         order = _alike_rows(lambdas, evaluator.shares_solves)
         for targets in order:
             point = solvable(lambdas[targets[0]])
@@ -115,29 +135,24 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
                 | self._by_target(evaluator, point, targets)
             )
             status |= fits.status
+            diagnosis.check(point, fits.theta[0, 0])
         position = np.argsort(np.concatenate(order))
         state = {key: np.concatenate([part[key] for part in parts])[position] for key in parts[0]}
         state["lambdas_"] = lambdas.copy()
         fitted: dict[str, Any] = state if data.is_2d else {k: v[0] for k, v in state.items()}
         fitted |= self._layout(evaluator)
-        names = data.table.names
-        if names is not None and all(isinstance(name, str) for name in names):
-            fitted["feature_names_in_"] = np.array(names, dtype=object)
+        fitted |= column_state(data)
         if data.response.classes is not None:
             fitted["classes_"] = data.response.classes
-            status |= Status(separated=is_separated(problem, lambdas[0], fits.theta[0, 0]))
         fitted.update(
             feature_groups_=list(problem.design.labels),
-            categories_=data.table.categories,
-            level_shares_=level_shares(data),
-            n_features_in_=data.table.n_columns,
             n_samples_=data.n_rows,
             family_=problem.family.name,
             on_grid_=getattr(self, "grid", None) is not None,
             has_offset_=data.offset is not None,
             format_version_=FORMAT_VERSION,
         )
-        return fitted, status
+        return fitted, status | diagnosis.status
 
     def _replace_fit(self, state: dict[str, Any]) -> Self:
         """The last step of a fit, so that a failure leaves any earlier one as it was."""
@@ -152,42 +167,41 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     @property
     def _n_predictors(self) -> int:
-        return int(self.n_features_in_)
+        """The columns of X, apart from any offset column."""
+        return int(self.n_features_in_) - (self.offset_position_ is not None)
 
     @property
     def feature_importances_(self) -> Array:
         """For each column of X, the standard deviation of its part of the linear predictor."""
         self._require_fitted()
-        return self._importances()
+        importances, position = self._importances(), self.offset_position_
+        return importances if position is None else np.insert(importances, position, 0, axis=-1)
 
     def _new_table(self, X: Any) -> Table:
         self._require_fitted()
-        known = getattr(self, "feature_names_in_", None)
-        # Before 1.9, scikit-learn reads the names of pandas frames alone.
-        if known is not None and hasattr(X, "columns") and not hasattr(X, "iloc"):
-            for theirs, ours in zip_longest(X.columns, known):
-                if theirs != ours:
-                    raise ValueError(
-                        "The feature names should match those that were passed during fit, in "
-                        f"order; X has {theirs!r} in place of {ours!r}"
-                    )
-        elif hasattr(X, "columns") or (known is not None and np.ndim(X) == 2):
-            validate_data(self, X, reset=False, skip_check_array=True)
-        table = read_table(X, self.categories_)
-        if table.n_columns != self.n_features_in_:
-            raise ValueError(
-                f"X has {table.n_columns} features, but {type(self).__name__} "
-                f"is expecting {self.n_features_in_} features as input"
-            )
-        return table
+        return read_new(self, X, None)[0]
 
-    def _eta(self, X: Any, offset: Any) -> Any:
-        table = self._new_table(X)
-        if offset is None and self.has_offset_:
-            raise ValueError("the model was fitted with an offset, so pass offset here too")
+    def _eta(self, X: Any, offset: Any, weights: Array | None = None) -> Any:
+        """The linear predictor. With `weights`, a row that has none may have any offset."""
+        self._require_fitted()
+        table, values = read_new(self, X, offset)
+        if values is None and self.has_offset_:
+            raise ValueError(
+                "the model was fitted with an offset, so pass offset here too; for scikit-learn's "
+                "scorers and tools, put it in X and set offset_column"
+            )
         eta = self._linear_predictor(table)
-        if is_chunked(offset):
-            eta = eta + (offset if offset.ndim == 2 else offset[:, None])
-        elif offset is not None:
-            eta = eta + check_offset(offset, *eta.shape)
+        if values is not None:
+            require_same_order(X, offset=offset)
+            if weights is not None:
+                check_length("sample_weight", weights, len(eta))
+                values = check_offset(values, weights, eta.shape[1], table.offset_name)
+            has_floor = not FAMILIES[self.family_].is_least_squares
+            eta = eta + check_new_offset(
+                values, eta, table.offset_name, allows_no_exposure=has_floor
+            )
         return eta if self.coef_.ndim == 2 else eta[:, 0]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        upgrade(self)

@@ -40,7 +40,8 @@ def _table(
 def linear_coef_table(model: Any, target: int | None) -> Summary:
     model._require_fitted()
     groups = [*map(str, model.feature_groups_), _NO_GROUP]
-    names = model.coef_names_ or range(len(model.coef_groups_))
+    positions = (j for j in range(model.n_features_in_) if j != model.offset_position_)
+    names = model.coef_names_ or list(positions)
 
     def columns(t: Any) -> _Columns:
         return {

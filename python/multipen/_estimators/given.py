@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from multipen._backend.diagnosis import Diagnosis
 from multipen._backend.evaluator import Evaluator
 from multipen._backend.infinite import solvable, zero_switched_off
 from multipen._backend.status import Status
@@ -50,7 +51,7 @@ class Given(Estimator):
         X : array, sparse matrix or data frame of shape (n, p)
         y : array of shape (n,), or (n, targets) for the Gaussian family
         sample_weight : array of shape (n,), optional
-            Frequencies.
+            Row weights.
         offset : array of shape (n,), optional
             Added to the linear predictor.
         """
@@ -75,7 +76,10 @@ class Given(Estimator):
         fits = evaluator.fits(solvable(points), evaluator.targets)
         zero_switched_off(fits.theta, problem.design.penalty, points)
         undetermined = not evaluator.is_determined(points).all()
-        warn_about(fits.status | Status(undetermined=undetermined), problem)
+        diagnosis = Diagnosis(evaluator)
+        for row in [0, *np.flatnonzero((points <= problem.design.negligible).any(axis=1))]:
+            diagnosis.check(solvable(points[row]), fits.theta[row, 0])
+        warn_about(fits.status | diagnosis.status | Status(undetermined=undetermined), problem)
         found = self._coefficients(
             evaluator, fits.theta if problem.data.is_2d else fits.theta[:, 0]
         )

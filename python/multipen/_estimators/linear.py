@@ -1,6 +1,7 @@
 """What the linear estimators share."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,24 @@ from multipen._estimators.coef_table import linear_coef_table
 from multipen._estimators.importances import column_deviations, linear_importances
 from multipen._estimators.summary import Summary
 from multipen._input.checks import check_choice, check_count, check_number
+from multipen._input.chunks import floats
 from multipen._input.data import Data
-from multipen._input.table import Table, is_chunked, with_indicators
+from multipen._input.feature_groups import UNPENALIZED
+from multipen._input.table import (
+    NEW_LEVEL,
+    Table,
+    coded_shares,
+    indicator_sources,
+    is_chunked,
+    with_indicators,
+)
 from multipen._model.linear_design import LinearDesign
 from multipen._model.penalty import Settings
 from multipen._runtime.native import Array
 from multipen._runtime.threads import thread_count
+
+# An X in single precision is converted this many entries at a time, which stay in the cache.
+_CONVERTED_ENTRIES = 2**16
 
 
 def linear_design(evaluator: Evaluator) -> LinearDesign:
@@ -32,11 +45,27 @@ def _times(values: Any, coefs: Array, table: Table) -> Array:
         if sparse.issparse(values) or values.dtype == np.float64:
             product = values @ coefs
         else:
-            step = max(1, 2**16 // values.shape[1])
-            product = np.vstack([values[i : i + step] @ coefs for i in range(0, len(values), step)])
+            step = max(1, _CONVERTED_ENTRIES // values.shape[1])
+            product = np.empty((len(values), coefs.shape[1]))
+            for top in range(0, len(values), step):
+                product[top : top + step] = values[top : top + step] @ coefs
         if not np.isfinite(product).all():
             table.require_finite(np.asarray(values.sum(axis=0)).ravel())
     return np.asarray(product)
+
+
+def _chunk_times(chunk: Any, coefs: Array, table: Table) -> Array:
+    return _times(chunk if sparse.issparse(chunk) else floats(chunk), coefs, table)
+
+
+def _product(table: Table, coefs: Array) -> Any:
+    """The table's values times a column of coefficients per target; lazy for a Dask array."""
+    if not is_chunked(table.values):
+        return _times(table.values, coefs, table)
+    rows = table.values.rechunk({1: -1})
+    chunks = (rows.chunks[0], (coefs.shape[1],))
+    names = replace(table, values=np.empty((0, table.n_columns)))
+    return rows.map_blocks(_chunk_times, coefs, names, chunks=chunks, meta=np.empty((0, 0)))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -91,16 +120,43 @@ class Linear(Estimator):
     def _by_target(self, evaluator: Evaluator, lambdas: Array, targets: Array) -> dict[str, Array]:
         return {}
 
+    def _new_level_effects(self, table: Table) -> Iterator[tuple[int, Array]]:
+        """For each column with a new level: its group, and by row and target what that adds.
+
+        A new level has the mean effect of its column over the training rows.
+        """
+        for j in table.new_levels:
+            own = np.flatnonzero(indicator_sources(table) == j)
+            means = coded_shares(table.categories[j], self.level_shares_[j])
+            effects = np.outer(table.values[:, j] == NEW_LEVEL, self.coef_[..., own] @ means)
+            yield self.coef_groups_[own[0]], effects
+
     def _linear_predictor(self, table: Table) -> Any:
-        table = with_indicators(table)
-        coefs = self.coef_.reshape(-1, table.n_columns).T
-        if is_chunked(table.values):
-            rows = table.values.rechunk({1: -1})
-            chunks = (rows.chunks[0], (coefs.shape[1],))
-            names = Table(np.empty((0, table.n_columns)), None, {})
-            product = rows.map_blocks(_times, coefs, names, chunks=chunks, meta=np.empty((0, 0)))
-            return product + self.intercept_
-        return _times(table.values, coefs, table) + self.intercept_
+        coded = with_indicators(table)
+        eta = _product(coded, self.coef_.reshape(-1, coded.n_columns).T) + self.intercept_
+        for _, effects in self._new_level_effects(table):
+            eta += effects
+        return eta
+
+    def predict_terms(self, X: Any) -> Any:
+        """Each group's part of the linear predictor: (n, groups), or (n, groups, targets).
+
+        The parts follow `feature_groups_`, and the unpenalized columns, if any, make one more at
+        the end. With `intercept_` and any offset, they sum to the linear predictor.
+        """
+        table = self._new_table(X)
+        coded = with_indicators(table)
+        values = coded.values.tocsc() if sparse.issparse(coded.values) else coded.values
+        coefs, labels = self.coef_.reshape(-1, coded.n_columns).T, coded.labels
+        groups = list(range(len(self.feature_groups_)))
+        terms = []
+        for group in groups + [UNPENALIZED] * (UNPENALIZED in self.coef_groups_):
+            own = np.flatnonzero(self.coef_groups_ == group)
+            terms.append(_product(Table(values[:, own], [labels[j] for j in own], {}), coefs[own]))
+        for group, effects in self._new_level_effects(table):
+            terms[group] += effects
+        stacked = np.stack(terms, axis=1)
+        return stacked if self.coef_.ndim == 2 else stacked[..., 0]
 
     def _importances(self) -> Array:
         return linear_importances(self)

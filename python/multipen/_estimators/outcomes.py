@@ -9,12 +9,18 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
 from multipen._estimators.base import Estimator
-from multipen._input.checks import check_choice, check_length, check_weights
+from multipen._input.checks import check_choice, check_length, check_weights, dense_array
 from multipen._input.data import Data
+from multipen._input.frames import require_same_order
 from multipen._input.responses import class_costs
 from multipen._input.table import is_chunked
 from multipen._model.families import FAMILIES, Family
 from multipen._runtime.native import Array
+
+
+def _score_weights(X: Any, y: Any, sample_weight: Any) -> Array | None:
+    require_same_order(X, y=y, sample_weight=sample_weight)
+    return None if sample_weight is None else check_weights(sample_weight, len(y))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -35,14 +41,17 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R², or for other families than the Gaussian the share of deviance explained."""
-        predicted = self.predict(X, offset)
+        weights = _score_weights(X, y, sample_weight)
+        eta = self._eta(X, offset, weights)
+        family = FAMILIES[self.family_]
+        predicted = family.link.mean(eta)
         if is_chunked(predicted):
             from dask.base import compute
 
-            y, predicted, sample_weight = compute(y, predicted, sample_weight)
-        score = FAMILIES[self.family_].score
+            y, predicted = compute(y, predicted)
+        score = family.score
         assert score is not None
-        return float(score(y, predicted, sample_weight=sample_weight))
+        return float(score(dense_array("y", y), predicted, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -80,17 +89,23 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The more probable class."""
-        second = self.decision_function(X, offset) > 0
-        return np.asarray(self.classes_[second.astype(np.intp)])
+        return self._classes(self._eta(X, offset))
+
+    def _classes(self, eta: Any) -> Array:
+        return np.asarray(self.classes_[(np.asarray(eta) > 0).astype(np.intp)])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy."""
-        predicted, y = self.predict(X, offset), column_or_1d(y)
+        weights = _score_weights(X, y, sample_weight)
+        predicted, y = (
+            self._classes(self._eta(X, offset, weights)),
+            column_or_1d(dense_array("y", y)),
+        )
         check_length("y", y, len(predicted))
         known = np.isin(y, self.classes_)
         if not known.all():
             raise ValueError(f"y holds {y.item(known.argmin())!r}, which is not in {self.classes_}")
-        return float(np.average(y == predicted, weights=check_weights(sample_weight, len(y))))
+        return float(np.average(y == predicted, weights=weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

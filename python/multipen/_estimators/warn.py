@@ -1,15 +1,58 @@
 """The one place where a status becomes warnings."""
 
 import warnings
+from collections.abc import Sequence
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
+from typing import Any
 
+from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
+from multipen._backend.forms import Form, choose_form
 from multipen._backend.problem import Problem
 from multipen._backend.status import Status
 
+_MOST_LISTED = 8
+
+
+def _warn(message: str, category: type[Warning]) -> None:
+    """Points at the first line outside this package."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    inside = takewhile(lambda name: name.partition(".")[0] == "multipen", modules)
+    warnings.warn(message, category, stacklevel=len(list(inside)) + 1)
+
+
+def _listed(values: Sequence[Any]) -> str:
+    shown = ", ".join(map(repr, values[:_MOST_LISTED]))
+    return shown + f" and {len(values) - _MOST_LISTED} more" * (len(values) > _MOST_LISTED)
+
+
+def _shortfall(gap: float, problem: Problem) -> str:
+    """Only coordinate descent has a duality gap, and a `max_iter` that the user can set."""
+    if choose_form(problem) in (Form.GRAM_NET, Form.ROW_NET):
+        return (
+            f"the solver stopped short, at a relative duality gap of {gap:.2g} "
+            f"(tol={problem.settings.tol:g}); raise max_iter, or the penalties"
+        )
+    fewer_knots = ", or give n_knots a number" * bool(problem.design.exact_terms)
+    return (
+        f"the solver stopped short, with a relative error of about {gap:.2g} in its objective; "
+        f"raise the penalties{fewer_knots}"
+    )
+
+
+def warn_about_new_levels(by_column: dict[Any, list[Any]]) -> None:
+    for column, levels in by_column.items():
+        message = (
+            f"column {column!r} has levels that the fit did not see: {_listed(levels)}. They are "
+            "predicted with the column's mean effect over the training rows"
+        )
+        _warn(message, UserWarning)
+
 
 def warn_about(status: Status, problem: Problem) -> None:
-    """Call this from the public method itself, so that warnings point at the user's line."""
     found: list[tuple[str, type[Warning]]] = []
     tol = problem.settings.tol
     if status.undetermined:
@@ -18,18 +61,23 @@ def warn_about(status: Status, problem: Problem) -> None:
             "this fit is one of many; raise the penalties, or use fewer columns"
         )
         found.append((message, UserWarning))
-    if status.separated:
+    if status.separating:
+        what = "the classes" if problem.data.response.classes is not None else "some zero counts"
         message = (
-            "the unpenalized part of the model separates the classes, so no finite fit exists and "
-            "its coefficients are arbitrarily large; give those columns a positive penalty"
+            f"the unpenalized part of the model separates {what}, through "
+            f"{_listed(status.separating)}, so no finite fit exists and those coefficients are "
+            "arbitrarily large; give those columns a positive penalty, or merge rare levels"
         )
         found.append((message, ConvergenceWarning))
     elif status.gap > tol:
+        found.append((_shortfall(status.gap, problem), ConvergenceWarning))
+    if status.dependent:
         message = (
-            f"the solver stopped short, at a relative duality gap of {status.gap:.2g} "
-            f"(tol={tol:g}); raise max_iter, or the penalties"
+            f"the unpenalized columns {_listed(status.dependent)} are nearly dependent, beyond "
+            "what the solver can resolve, so the fit may leave out part of what they explain; "
+            "centre or orthogonalize them, drop some, or give them a positive penalty"
         )
-        found.append((message, ConvergenceWarning))
+        found.append((message, LinAlgWarning))
     if status.search_stopped_short:
         message = "the search for the penalties did not converge; lower spread, or tie some groups"
         found.append((message, ConvergenceWarning))
@@ -47,4 +95,4 @@ def warn_about(status: Status, problem: Problem) -> None:
         )
         found.append((message, UserWarning))
     for message, category in found:
-        warnings.warn(message, category, stacklevel=3)
+        _warn(message, category)

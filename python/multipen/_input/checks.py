@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from multipen._input.frames import as_frame
 from multipen._runtime.native import Array
 
 
@@ -41,12 +42,10 @@ def check_seed(random_state: Any) -> None:
     require(usable, "random_state", random_state, "None, a 32-bit seed or a RandomState")
 
 
-def require_convertible(name: str, values: Any) -> None:
-    """Refuses what NumPy would quietly turn into numbers that mean something else."""
+def require_unmasked(name: str, values: Any) -> None:
+    """NumPy would quietly take the values under the mask."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries; fill or drop them")
-    if getattr(getattr(values, "dtype", None), "kind", None) in ("m", "M"):
-        raise ValueError(f"{name} holds dates or durations; convert them to numbers")
 
 
 def dense_array(name: str, values: Any) -> Array:
@@ -54,7 +53,9 @@ def dense_array(name: str, values: Any) -> Array:
         return values
     if sparse.issparse(values):
         raise ValueError(f"{name} must be dense; pass {name}.toarray()")
-    require_convertible(name, values)
+    if hasattr(values, "__dask_graph__"):
+        values = values.compute()
+    require_unmasked(name, values)
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -80,7 +81,8 @@ def encode_labels(name: str, labels: Array) -> tuple[Array, Array]:
 def real_array(name: str, values: Any) -> Array:
     """The values as float64."""
     array = dense_array(name, values)
-    require_convertible(name, array)
+    if array.dtype.kind in "mM":
+        raise ValueError(f"{name} holds dates or durations; convert them to numbers")
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {name}")
     try:
@@ -122,17 +124,6 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     return weights
 
 
-def check_offset(offset: Any, n_rows: int, n_targets: int) -> Array:
-    """The offset as one column, or as a column per target."""
-    values = finite_array("offset", offset)
-    if values.ndim == 0:
-        values = np.full(n_rows, values)
-    check_length("offset", values, n_rows)
-    values = values.reshape(n_rows, -1)
-    require(values.shape[1] in (1, n_targets), "offset's shape", values.shape, "that of y")
-    return values
-
-
 def check_penalties(name: str, values: Any) -> Array:
     penalties = finite_array(name, values)
     if (penalties < 0).any():
@@ -140,13 +131,29 @@ def check_penalties(name: str, values: Any) -> Array:
     return penalties
 
 
+def _is_positional(keys: list[Any], labels: Sequence[Any]) -> bool:
+    """Whether the index of a Series, or the columns of a frame, are mere numbering."""
+    unrelated = keys == list(range(len(keys))) or len(labels) == 1 or set(keys).isdisjoint(labels)
+    return unrelated and all(map(is_integer, keys))
+
+
 def in_group_order(name: str, values: Any, labels: Sequence[Any]) -> Any:
-    """Values keyed by group name, as in a dict or a Series, in the groups' order."""
-    if hasattr(values, "keys") and set(values.keys()) == set(labels):
-        return [values[label] for label in labels]
-    if isinstance(values, Mapping):
-        odd = [key for key in values if key not in labels] or [k for k in labels if k not in values]
-        raise ValueError(f"{name} needs one entry for each group in {list(labels)}; check {odd}")
+    """Values keyed by group name, as in a dict, a Series or a frame, in the groups' order."""
+    if (frame := as_frame(values)) is not None:
+        keys = frame.columns
+    elif hasattr(values, "keys"):
+        keys = list(values.keys())
+    else:
+        return values
+    if len(keys) == len(labels) and set(keys) == set(labels):
+        if frame is None:
+            return [values[label] for label in labels]
+        return [frame.get_column(label).to_numpy() for label in labels]
+    if isinstance(values, Mapping) or not _is_positional(keys, labels):
+        odd = [key for key in keys if key not in labels] or [k for k in labels if k not in keys]
+        raise ValueError(
+            f"{name} needs one entry for each group in {list(labels)}; check {odd or keys}"
+        )
     return values
 
 

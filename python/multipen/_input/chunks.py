@@ -4,13 +4,20 @@ X is read twice and never gathered. The vectors y, weights and offset are held i
 """
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from multipen._input.checks import check_length, check_weights, is_integer, require
+from multipen._input.checks import (
+    check_length,
+    check_weights,
+    dense_array,
+    is_integer,
+    require,
+    require_unmasked,
+)
 from multipen._runtime.cluster import quiet_about_size
 from multipen._runtime.memory import require_memory
 from multipen._runtime.native import Array, core
@@ -35,11 +42,13 @@ def refuse(what: str) -> ValueError:
 
 def require_reducible(X: Any, is_gaussian_linear: bool, cv: Any) -> None:
     """Refuses, before any chunk is read, what fold statistics cannot do or memory cannot hold."""
+    from dask.array.utils import meta_from_array
+
     if not is_gaussian_linear:
         raise refuse("any model but Gaussian ridge or elastic net")
     if not isinstance(cv, Real):
         raise refuse("a cv that is not a number")
-    if not isinstance(X._meta, np.ndarray) or X.dtype.kind not in "biuf":
+    if not isinstance(meta_from_array(X), np.ndarray) or X.dtype.kind not in "biuf":
         raise ValueError(f"a Dask X must have dense chunks of real numbers; got {X!r}")
     if X.ndim == 2:
         require(0 not in X.shape, "X's shape", X.shape, "at least one row by one column")
@@ -69,15 +78,20 @@ def _merge_tree(parts: list[Any], merge: Callable[[Any, Any], Any]) -> Any:
     return parts[0]
 
 
-def _floats(chunk: Any) -> Array:
+def floats(chunk: Any) -> Array:
+    require_unmasked("X", chunk)
     return np.require(chunk, np.float32 if chunk.dtype == np.float32 else np.float64, ["A", "E"])
 
 
 def _column_moments(chunk: Any, sample_weight: Any) -> _ColumnMoments:
-    weights = np.ones(len(chunk)) if sample_weight is None else np.array(sample_weight, float)
+    weights = (
+        np.ones(len(chunk))
+        if sample_weight is None
+        else np.array(dense_array("sample_weight", sample_weight), float)
+    )
     total = float(weights.sum())
     # A chunk without weight still reports NaN.
-    return total, *core.column_statistics(_floats(chunk), weights if total else weights + 1, 1)
+    return total, *core.column_statistics(floats(chunk), weights if total else weights + 1, 1)
 
 
 def _merge_column_moments(a: _ColumnMoments, b: _ColumnMoments) -> _ColumnMoments:
@@ -88,6 +102,13 @@ def _merge_column_moments(a: _ColumnMoments, b: _ColumnMoments) -> _ColumnMoment
     return total, mean, (1 - share) * (a[2] + share * step**2) + share * b[2]
 
 
+def _unmasked(name: str, values: Any) -> Any:
+    """Joining chunks would drop their masks, so each is checked first."""
+    return values.map_blocks(
+        partial(dense_array, name), meta=np.empty((0,) * values.ndim, values.dtype)
+    )
+
+
 def first_pass(X: Any, y: Any, weights: Any, offset: Any) -> tuple[tuple[Array, Array], list[Any]]:
     """The columns' means and variances, and the vectors in memory."""
     import dask.array as da
@@ -96,7 +117,7 @@ def first_pass(X: Any, y: Any, weights: Any, offset: Any) -> tuple[tuple[Array, 
 
     chunks = _row_chunks(X)
     for name, values in (("y", y), ("offset", offset)):
-        if values is not None:
+        if np.ndim(values):
             check_length(name, values, len(X))
     if isinstance(weights, da.Array):
         require(weights.shape == (len(X),), "sample_weight's shape", weights.shape, f"({len(X)},)")
@@ -109,10 +130,10 @@ def first_pass(X: Any, y: Any, weights: Any, offset: Any) -> tuple[tuple[Array, 
         shares = [weights[rows] for _, rows in chunks]
     parts = [delayed(_column_moments)(c, w) for (c, _), w in zip(chunks, shares, strict=True)]
     vectors = [
-        delayed(np.block)(v.to_delayed(optimize_graph=False).tolist())
+        delayed(np.block)(_unmasked(name, v).to_delayed(optimize_graph=False).tolist())
         if isinstance(v, da.Array)
         else v
-        for v in (y, weights, offset)
+        for name, v in (("y", y), ("sample_weight", weights), ("offset", offset))
     ]
     merged = _merge_tree(parts, _merge_column_moments)
     with quiet_about_size():
@@ -123,7 +144,7 @@ def first_pass(X: Any, y: Any, weights: Any, offset: Any) -> tuple[tuple[Array, 
 def _sums(
     chunk: Any, scaling: tuple[Array, Array, bool], labels: Array, size: int, weights: Any, y: Array
 ) -> list[Sums]:
-    design = core.dense_design(_floats(chunk), *scaling)
+    design = core.dense_design(floats(chunk), *scaling)
     blocks = [np.flatnonzero(labels == b) for b in range(size)]
     parts = design.moments(blocks, np.broadcast_to(weights, len(y)), y, 1)
     return [(part.xx, part.xy, part.yy, part.weight) for part in parts]

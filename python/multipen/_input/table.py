@@ -1,21 +1,21 @@
 """Reads X: arrays, sparse matrices, Dask arrays and data frames with categories."""
 
 import sys
-from collections import Counter
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from multipen._input.checks import is_integer, require_convertible
+from multipen._input.checks import dense_array, is_integer, require, require_unmasked
+from multipen._input.frames import Contents, as_frame, column_names, read_frame
+from multipen._input.levels import NEW_LEVEL as NEW_LEVEL
+from multipen._input.levels import is_boolean, level_codes
+from multipen._input.times import TIME_KINDS, as_days
 from multipen._runtime.native import Array
-
-NEW_LEVEL = -1
 
 
 def is_chunked(values: Any) -> bool:
@@ -23,13 +23,24 @@ def is_chunked(values: Any) -> bool:
     return module is not None and isinstance(values, module.Array)
 
 
+class OffsetColumn(NamedTuple):
+    position: int
+    label: Any
+
+
 @dataclass(frozen=True)
 class Table:
-    """X as numbers. A categorical column holds the positions of its levels."""
+    """X as numbers. A categorical column holds the positions of its levels, and a time its days."""
 
     values: Any
     names: list[Any] | None
     categories: dict[int, list[Any]]
+    # For each column of times, whether they are "dates" or "durations".
+    times: dict[int, str] = field(default_factory=dict)
+    # For each categorical column, the values that are not among its levels.
+    new_levels: dict[int, list[Any]] = field(default_factory=dict)
+    # The column of X that was taken out. The user's positions count it, and the table's do not.
+    offset_column: OffsetColumn | None = None
 
     @property
     def n_columns(self) -> int:
@@ -37,15 +48,42 @@ class Table:
 
     @property
     def labels(self) -> list[Any]:
-        """Each column's name, or its position if it has none."""
-        return list(range(self.n_columns)) if self.names is None else self.names
+        """Each column's name, or its position in X if it has none."""
+        if self.names is not None:
+            return self.names
+        skipped = self.offset_column.position if self.offset_column else self.n_columns
+        return [j + (j >= skipped) for j in range(self.n_columns)]
+
+    @property
+    def n_given(self) -> int:
+        """The number of columns in X, with any offset column."""
+        return self.n_columns + (self.offset_column is not None)
+
+    @property
+    def given_names(self) -> list[Any] | None:
+        """The names in X, with any offset column."""
+        if self.names is None or self.offset_column is None:
+            return self.names
+        position, label = self.offset_column
+        return [*self.names[:position], label, *self.names[position:]]
+
+    @property
+    def offset_name(self) -> str:
+        """What a message calls the offset."""
+        return f"offset_column {self.offset_column.label!r}" if self.offset_column else "offset"
+
+    def per_column(self, values: Any) -> Any:
+        """A sequence with an entry for each column, without any entry for the offset column."""
+        if self.offset_column is None or len(values) != self.n_given:
+            return values
+        return [value for j, value in enumerate(values) if j != self.offset_column.position]
 
     @cached_property
     def _by_name(self) -> dict[Any, int]:
-        return {name: j for j, name in enumerate(self.names or [])}
+        return {name: j for j, name in enumerate(self.given_names or [])}
 
     def _position(self, argument: str, column: Any) -> int:
-        size = self.n_columns
+        size = self.n_given
         usable = isinstance(column, Hashable) and not isinstance(column, bool | np.bool_)
         named = self._by_name.get(column) if usable else None
         if is_integer(column) and -size <= column < size:
@@ -59,51 +97,45 @@ class Table:
             raise ValueError(f"{argument} names an unknown column, {column!r}; X has {size}")
         return named
 
+    def _sliced(self, argument: str, columns: slice) -> range:
+        size, start, stop = self.n_given, columns.start or 0, columns.stop or 0
+        inside = abs(stop) <= size and (-size <= start < size or start == stop)
+        require(inside, argument, columns, f"within the {size} columns of X")
+        return range(size)[columns]
+
     def positions(self, argument: str, columns: Any) -> list[int]:
-        """The positions of columns given by name, by position, or as a slice or mask."""
+        """The positions of columns given by name, by position in X, or as a slice or mask."""
         if columns is None:
             return []
         if isinstance(columns, slice) and all(
             end is None or is_integer(end) for end in (columns.start, columns.stop)
         ):
-            return list(range(self.n_columns)[columns])
-        single = isinstance(columns, str) or not isinstance(columns, Iterable)
-        items = [columns] if single else list(columns)
-        if len(items) == self.n_columns and all(
-            isinstance(item, bool | np.bool_) for item in items
-        ):
-            return [j for j, chosen in enumerate(items) if chosen]
-        return [self._position(argument, item) for item in items]
+            found: Iterable[int] = self._sliced(argument, columns)
+        else:
+            single = isinstance(columns, str) or not isinstance(columns, Iterable)
+            items = [columns] if single else list(columns)
+            is_mask = all(isinstance(item, bool | np.bool_) for item in items)
+            if is_mask and len(items) in (self.n_columns, self.n_given):
+                return [j for j, chosen in enumerate(self.per_column(items)) if chosen]
+            found = [self._position(argument, item) for item in items]
+        skipped = self.offset_column.position if self.offset_column else self.n_columns
+        return [j - (j > skipped) for j in found if j != skipped]
 
     def require_finite(self, summaries: Array) -> None:
         """Refuses the first column whose summary, such as a sum, is not finite."""
         if not np.isfinite(summaries).all():
             label = self.labels[int(np.argmin(np.isfinite(summaries)))]
-            raise ValueError(f"X contains NaN, infinity or too large a value in column {label!r}")
+            raise ValueError(
+                f"X contains NaN, infinity or too large a value in column {label!r}; fill missing "
+                "numbers first, as with sklearn.impute.SimpleImputer(add_indicator=True)"
+            )
 
 
-def read_table(X: Any, categories: dict[int, list[Any]] | None = None) -> Table:
-    """Reads X without a copy where it can. Levels are found, unless `categories` fixes them."""
-    if is_chunked(X):
-        if X.ndim != 2 or np.isnan(X.shape).any():
-            raise ValueError("a Dask X must be 2-D with known chunks; call compute_chunk_sizes()")
-        return Table(X, None, {})
-    names = None
-    if type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X):
-        if categories or not all(map(_is_number, set(getattr(X, "dtypes", [None])))):
-            return _read_frame(nw.from_native(X, eager_only=True), categories)
-        names = _check_names(list(X.columns))
-    elif hasattr(X, "__dask_graph__"):
-        raise ValueError(
-            "X is a Dask collection but not an array; pass X.to_dask_array(lengths=True)"
-        )
-    elif hasattr(X, "collect"):
-        raise ValueError("X is a lazy frame; pass X.collect()")
-    elif categories:
-        raise ValueError("the model was fitted with categorical columns, so X must be a data frame")
+def _matrix(X: Any) -> Any:
+    """An aligned array of floats, or a sparse matrix."""
     ready = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in ("f8", "f4")
     if not ready:
-        require_convertible("X", X)
+        require_unmasked("X", X)
         X = check_array(
             X,
             accept_sparse=("csc", "csr"),
@@ -111,72 +143,52 @@ def read_table(X: Any, categories: dict[int, list[Any]] | None = None) -> Table:
             ensure_all_finite=False,
             input_name="X",
         )
-    if not sparse.issparse(X) and not X.flags.aligned:
-        X = X.copy()
-    return Table(X, names, {})
+    return X if sparse.issparse(X) or X.flags.aligned else X.copy()
 
 
-def _is_number(dtype: Any) -> bool:
-    """Whether a pandas or polars type is an integer or a float."""
-    if hasattr(dtype, "is_float"):
-        return bool(dtype.is_float() or dtype.is_integer())
-    return getattr(dtype, "kind", "O") in "fiu"
-
-
-def _check_names(names: list[Any]) -> list[Any]:
-    if len(set(names)) < len(names):
-        raise ValueError(f"X has several columns named {Counter(names).most_common(1)[0][0]!r}")
-    if len({issubclass(kind, str) for kind in set(map(type, names))}) > 1:
-        raise ValueError("some of X's column names are strings and some are not; make them all so")
-    return names
-
-
-def _is_labelled(column: Any) -> bool:
-    if column.dtype == nw.Object:
-        return all(isinstance(value, bool) for value in column.to_list())
-    return isinstance(column.dtype, nw.String | nw.Categorical | nw.Enum | nw.Boolean)
-
-
-def _codes(column: Any, levels: list[Any]) -> list[int]:
-    positions = {level: code for code, level in enumerate(levels)}
-    values = column.to_list()
-    if isinstance(values[0], str) not in {isinstance(level, str) for level in levels}:
+def _read_array(X: Any, known: dict[int, list[Any]]) -> Contents:
+    """Of all kinds of level, only booleans mean the same as the numbers in an array."""
+    if known and (sparse.issparse(X) or is_chunked(X) or not all(map(is_boolean, known.values()))):
+        raise ValueError("the model was fitted with categorical columns, so X must be a data frame")
+    if is_chunked(X):
+        if X.ndim != 2 or np.isnan(X.shape).any():
+            raise ValueError("a Dask X must be 2-D with known chunks; call compute_chunk_sizes()")
+        return Contents(X, {}, {}, {})
+    if hasattr(X, "__dask_graph__"):
         raise ValueError(
-            f"column {column.name!r} holds values such as {values[0]!r}, "
-            f"but was fitted with levels such as {levels[0]!r}"
+            "X is a Dask collection but not an array; pass X.to_dask_array(lengths=True)"
         )
-    return [positions.get(value, NEW_LEVEL) for value in values]
+    if hasattr(X, "collect"):
+        raise ValueError("X is a lazy frame; pass X.collect()")
+    X = dense_array("X", X) if isinstance(X, list | tuple) else X
+    if isinstance(X, np.ndarray) and (time := TIME_KINDS.get(X.dtype.kind)):
+        values = _matrix(as_days(dense_array("X", X)))
+        return Contents(values, {}, dict.fromkeys(range(values.shape[1]), time), {})
+    values, new_levels = _matrix(X), {}
+    if known and max(known) < values.shape[1]:
+        values = values.copy()
+        for j, levels in known.items():
+            distinct, inverse = np.unique(values[:, j], return_inverse=True)
+            codes, new_levels[j] = level_codes(j, distinct.tolist(), levels)
+            values[:, j] = codes[inverse]
+    return Contents(values, known, {}, {j: new for j, new in new_levels.items() if new})
 
 
-def _read_frame(frame: nw.DataFrame[Any], known: dict[int, list[Any]] | None) -> Table:
-    if 0 in frame.shape:
-        raise ValueError(f"X has shape {frame.shape}; it needs at least one row and one column")
-    values = np.empty(frame.shape, order="F")
-    categories = dict(known or {})
-    for j, column in enumerate(frame.iter_columns()):
-        if column.null_count():
-            raise ValueError(f"X contains NaN or a missing value in column {column.name!r}")
-        if known is None and _is_labelled(column):
-            categories[j] = sorted(column.unique().to_list(), key=lambda v: (type(v).__name__, v))
-        if j in categories:
-            values[:, j] = _codes(column, categories[j])
-            continue
-        try:
-            numbers = column.to_numpy()
-            if column.dtype.is_temporal() or numbers.dtype.kind == "c":
-                raise TypeError(column.dtype)
-            values[:, j] = numbers
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"column {column.name!r} has type {column.dtype}; convert it to numbers, "
-                "or to a categorical before fitting"
-            ) from error
-    return Table(values, _check_names(list(frame.columns)), categories)
+def read_table(X: Any, categories: dict[int, list[Any]] | None = None) -> Table:
+    """Reads X without a copy where it can. Levels are found, unless `categories` fixes them."""
+    if isinstance(X, Table):
+        return X
+    if (frame := as_frame(X)) is None:
+        names, found = None, _read_array(X, categories or {})
+    else:
+        names, found = column_names(frame), read_frame(frame, categories)
+        found = found._replace(values=_matrix(found.values))
+    return Table(found.values, names, found.categories, found.times, found.new_levels)
 
 
 def _coded_levels(levels: list[Any]) -> range:
     """The codes that get an indicator: a boolean needs only one, for True."""
-    if all(isinstance(level, bool) for level in levels):
+    if is_boolean(levels):
         return range(len(levels) - 1, len(levels))
     return range(len(levels))
 
@@ -198,6 +210,11 @@ def indicator_sources(table: Table) -> Array:
     return coefficient_sources(table.n_columns, table.categories)
 
 
+def coded_shares(levels: list[Any], shares: Array) -> Array:
+    """The means of a column's indicators, from the shares of its levels."""
+    return shares[_coded_levels(levels).start :]
+
+
 def with_indicators(table: Table) -> Table:
     """Replaces each categorical column by the indicators of its levels."""
     if not table.categories:
@@ -215,7 +232,7 @@ def with_indicators(table: Table) -> Table:
         steps = table.values[:, j].astype(np.int64) - codes.start
         entries[:, j] = steps >= 0
         columns[:, j] += np.maximum(steps, 0)
-        names += [f"{label}={table.categories[j][code]}" for code in codes]
+        names += [level_name(label, table.categories[j][code]) for code in codes]
     starts = np.arange(0, entries.size + 1, table.n_columns)
     values = sparse.csr_array(
         (entries.ravel(), columns.ravel(), starts), (len(entries), len(names))
