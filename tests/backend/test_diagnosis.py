@@ -1,6 +1,5 @@
 """Warnings about the columns that no penalty holds: separation, and near dependence."""
 
-
 import dask.array as da
 import numpy as np
 import pandas as pd

@@ -1,9 +1,12 @@
 """Searches on real worker processes equal local ones."""
 
 import os
+import pickle
 import signal
+import subprocess
 import sys
 import threading
+from importlib.util import find_spec
 from pathlib import Path
 
 import cloudpickle
@@ -11,13 +14,14 @@ import dask.array as da
 import joblib
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, WorkerPlugin
 from numpy.testing import assert_allclose
 from sklearn.model_selection import cross_val_score
 from threadpoolctl import threadpool_info
 
 import multipen as mp
 from multipen._backend.evaluator import Evaluator
+from multipen._cpu import supported_variants
 from multipen._runtime import cluster as workers
 
 # Workers cannot import this module, so its functions travel by value.
@@ -225,3 +229,87 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch, tmp_path):
     client.wait_for_workers(2)
     assert victim not in client.run(os.getpid).values()
     assert_allclose(remote, local, rtol=1e-6)
+
+
+@pytest.mark.parametrize("moment", ["before the data", "on receiving them", "on opening them"])
+def test_a_worker_may_die_while_the_data_go_out(client, moment, tmp_path):
+    client.wait_for_workers(2)
+    pids, driver, dead = list(client.run(os.getpid).values()), os.getpid(), tmp_path / "dead"
+
+    def die_once():
+        if os.getpid() != driver and not dead.exists():
+            dead.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    class Fatal:
+        def __reduce__(self):
+            if moment == "before the data" and not dead.exists():
+                dead.touch()
+                os.kill(pids[0], signal.SIGKILL)
+            return die_once, ()
+
+    class OnReceipt(WorkerPlugin):
+        def transition(self, key, start, finish, **_):
+            if start == "flight" and "Parcel" in key:
+                die_once()
+
+    if moment == "on receiving them":
+        client.register_plugin(OnReceipt(), name="fatal")
+    with joblib.parallel_config(backend="dask"):
+        shared = (Fatal(), np.arange(10**6))
+        found = dict(workers.distribute(lambda data, i: data[1][i], shared, range(8)))
+    if moment == "on receiving them":
+        client.wait_for_workers(2)
+        client.unregister_worker_plugin("fatal")
+    assert dead.exists()
+    assert found == {i: i for i in range(8)}
+
+
+def test_every_worker_may_die_once_the_data_are_out(client, monkeypatch):
+    client.wait_for_workers(2)
+    broadcast = workers._broadcast
+
+    def fatal(*arguments):
+        parcel = broadcast(*arguments)
+        for pid in client.run(os.getpid).values():
+            os.kill(pid, signal.SIGKILL)
+        return parcel
+
+    monkeypatch.setattr(workers, "_broadcast", fatal)
+    with joblib.parallel_config(backend="dask"):
+        assert dict(workers.distribute(pow, 2, range(4))) == {0: 1, 1: 2, 2: 4, 3: 8}
+
+
+def test_what_travels_names_no_build_of_the_core():
+    X, y = problem()
+    for model in net(), net(l1_ratio=0), mp.AdditiveSpline(n_knots=5), mp.MultiGroupLogistic():
+        for cv in 3, "loo":
+            evaluator = mp.ValidationSurface(model, X, y > 0, cv)._evaluator
+            assert b"_core_" not in cloudpickle.dumps(evaluator)
+
+
+WORKER = """
+import pickle, sys
+import multipen as mp
+evaluator, task = pickle.load(sys.stdin.buffer)
+loaded = [name for name in sys.modules if "multipen._core_" in name]
+pickle.dump((evaluator._local_losses(task), loaded), sys.stdout.buffer)
+"""
+
+
+def test_a_worker_with_another_cpu_gives_the_local_answer():
+    others = [v for v in supported_variants().split() if v != mp.CPU_VARIANT]
+    others = [v for v in others if find_spec(f"multipen._core_{v}")]
+    if not others:
+        pytest.skip("this install has one build of the core")
+    X, y = problem()
+    for model in net(), mp.MultiGroupLogistic(feature_groups=GROUPS):
+        surface = mp.ValidationSurface(model, X, y > 0)
+        sent = pickle.dumps((surface._evaluator, (POINTS, np.arange(1))))
+        environment = os.environ | {"MULTIPEN_CPU": others[-1]}
+        answer = subprocess.check_output(
+            [sys.executable, "-c", WORKER], input=sent, env=environment
+        )
+        losses, loaded = pickle.loads(answer)
+        assert loaded == [f"multipen._core_{others[-1]}"]
+        assert_allclose(losses.values[..., 0], surface.losses(POINTS), rtol=1e-6)

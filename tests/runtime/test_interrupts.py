@@ -3,6 +3,7 @@
 import io
 import signal
 import sys
+import threading
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import multipen as mp
 from catalogue import GIVEN, LINEAR, assert_close, build, each, eta, problem
 from multipen._runtime import progress as bars
+from multipen._runtime.interrupts import interruptible
 
 
 @contextmanager
@@ -53,6 +55,32 @@ def test_ctrl_c_leaves_an_earlier_fit(monkeypatch):
     with ctrl_c_once_under_way(monkeypatch):
         model.set_params(grid=200).fit(X, 1 - y)
     np.testing.assert_array_equal(eta(model, X), expected)
+
+
+def test_ctrl_c_does_not_wait_for_an_eigendecomposition(monkeypatch):
+    X, y = problem(mp.MultiGroupRidgeCV, 600, 500)
+    release, callers, eigh = threading.Event(), [], np.linalg.eigh
+
+    def endless(matrix):
+        callers.append(threading.current_thread())
+        signal.raise_signal(signal.SIGINT)
+        release.wait(30)
+        return eigh(matrix)
+
+    monkeypatch.setattr(np.linalg, "eigh", endless)
+    with pytest.raises(KeyboardInterrupt):
+        mp.MultiGroupRidgeCV(cv="loo", grid=20).fit(X, y)
+    assert callers[0] is not threading.current_thread()
+    assert callers[0].is_alive()
+    release.set()
+    callers[0].join()
+
+
+def test_a_long_call_gives_its_result_or_its_error():
+    assert interruptible(1e12, threading.current_thread) is not threading.current_thread()
+    assert interruptible(1e3, threading.current_thread) is threading.current_thread()
+    with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
+        interruptible(1e12, np.divide, 1.0, 0.0)
 
 
 class Terminal(io.StringIO):

@@ -17,13 +17,6 @@ from multipen._backend.status import Status
 _MOST_LISTED = 8
 
 
-def _warn(message: str, category: type[Warning]) -> None:
-    """Points at the first line outside this package."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
-    inside = takewhile(lambda name: name.partition(".")[0] == "multipen", modules)
-    warnings.warn(message, category, stacklevel=len(list(inside)) + 1)
-
-
 def _listed(values: Sequence[Any]) -> str:
     shown = ", ".join(map(repr, values[:_MOST_LISTED]))
     return shown + f" and {len(values) - _MOST_LISTED} more" * (len(values) > _MOST_LISTED)
@@ -44,15 +37,19 @@ def _shortfall(gap: float, problem: Problem) -> str:
 
 
 def warn_about_new_levels(by_column: dict[Any, list[Any]]) -> None:
+    """The warnings point at the first line outside this package."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    depth = len(list(takewhile(lambda name: name.partition(".")[0] == "multipen", modules)))
     for column, levels in by_column.items():
         message = (
             f"column {column!r} has levels that the fit did not see: {_listed(levels)}. They are "
             "predicted with the column's mean effect over the training rows"
         )
-        _warn(message, UserWarning)
+        warnings.warn(message, UserWarning, stacklevel=depth + 1)
 
 
 def warn_about(status: Status, problem: Problem) -> None:
+    """Call this from the public method itself, so that warnings point at the user's line."""
     found: list[tuple[str, type[Warning]]] = []
     tol = problem.settings.tol
     if status.undetermined:
@@ -95,4 +92,4 @@ def warn_about(status: Status, problem: Problem) -> None:
         )
         found.append((message, UserWarning))
     for message, category in found:
-        _warn(message, category)
+        warnings.warn(message, category, stacklevel=3)

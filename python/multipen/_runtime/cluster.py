@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, TypeVar
 
 import joblib
@@ -97,26 +98,46 @@ def _run(function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any])
         return [function(shared, item) for item in items]
 
 
+def _on_dask(
+    backend: Any, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
+) -> Iterator[tuple[int, Any]]:
+    """A task for each item. joblib would give up on a cluster that is short of workers just now."""
+    from distributed import as_completed
+
+    client, options = backend.client, backend.submit_kwargs | {"pure": False}
+    parcel = _broadcast(client, shared)
+    with quiet_about_size():
+        positions = {
+            client.submit(partial(_run, function, items=[item]), parcel, **options): i
+            for i, item in enumerate(items)
+        }
+    try:
+        for future in as_completed(positions, loop=client.loop):
+            yield positions[future], future.result()[0]
+    finally:
+        client.cancel(list(positions))
+
+
 def distribute(
     function: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item]
 ) -> Iterator[tuple[int, Result]]:
-    """Yields each item's position with `function(shared, item)`. A worker gets `shared` once."""
+    """Yields each item's position with `function(shared, item)`, in any order.
+
+    A worker gets `shared` once.
+    """
     workers = min(worker_count(), len(items)) if len(items) > 1 else 0
     if not workers:
         yield from enumerate(function(shared, item) for item in items)
         return
     backend, _ = joblib_settings()
-    positions = range(len(items))
-    handle: Any = shared
-    if client := getattr(backend, "client", None):
-        handle = _broadcast(client, shared)
-        batches = [positions[i : i + 1] for i in positions]
-    else:
-        # Other backends keep nothing between tasks, so each worker gets a single task.
-        batches = [positions[w::workers] for w in range(workers)]
+    if hasattr(backend, "client"):
+        yield from _on_dask(backend, function, shared, items)
+        return
+    # Other backends keep nothing between tasks, so each worker gets a single task.
+    batches = [range(w, len(items), workers) for w in range(workers)]
     mode = "generator" if backend.supports_return_generator else "list"
     results = joblib.Parallel(batch_size=1, pre_dispatch="all", return_as=mode)(
-        joblib.delayed(_run)(function, handle, [items[i] for i in batch]) for batch in batches
+        joblib.delayed(_run)(function, shared, [items[i] for i in batch]) for batch in batches
     )
     for batch, values in zip(batches, results, strict=True):
         yield from zip(batch, values, strict=True)
