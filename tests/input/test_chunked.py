@@ -237,6 +237,12 @@ def test_empty_chunks_at_predict(dtype):
     assert_allclose(model.predict_terms(chunked).compute(), model.predict_terms(x))
 
 
+@pytest.mark.parametrize("dtype", [complex, "M8[s]"])
+def test_chunks_that_are_not_real_numbers_at_predict(dtype):
+    with pytest.raises(ValueError, match="real numbers"):
+        clone(RIDGE).fit(X, Y).predict(da.from_array(X.astype(dtype), 50))
+
+
 @pytest.mark.parametrize("x", [X, da.from_array(X, 50)], ids=["array", "dask"])
 def test_bad_dask_offsets_at_predict(x):
     model, offset = clone(RIDGE).fit(X, Y, offset=OFFSET), da.from_array(OFFSET, 70)

@@ -303,3 +303,9 @@ def test_plain_numbers_are_read_in_place_and_sparse_ones_stay_sparse():
         assert np.shares_memory(read_table(frame).values, frame.to_numpy())
     values = read_table(pd.DataFrame(X * (X > 1)).astype(pd.SparseDtype(float, 0))).values
     assert_close(values.toarray(), X * (X > 1))
+
+
+def test_targets_may_share_a_name():
+    X, y = problem(mp.MultiGroupRidge)
+    targets = pd.DataFrame(np.c_[y, y], columns=["y", "y"])
+    assert mp.MultiGroupRidge().fit(pd.DataFrame(X), targets).coef_.shape == (2, 4)

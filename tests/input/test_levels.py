@@ -19,7 +19,9 @@ def with_column(kind, values):
 
 
 def libraries(frame):
-    return frame, pl.from_pandas(frame), pa.table(frame)
+    # Arrow takes text from Polars as another type than from pandas.
+    polars = pl.from_pandas(frame)
+    return frame, polars, pa.table(frame), pa.table(polars)
 
 
 @each(ALL)
@@ -30,10 +32,11 @@ def libraries(frame):
         [f" {i % 3}.5e-1" if i % 7 else "NA" for i in ROWS],
         [f"{i % 20 / 4}" if i % 7 else "<0.1" for i in ROWS],
         [f"{i % 20},5" for i in ROWS],
+        [f"{i % 5}.5%" for i in ROWS],
         [f"{i}" for i in ROWS],
         [f"patient {min(i, 76)}" for i in ROWS],
     ],
-    ids=["fractions", "blanks", "marks", "commas", "integers", "names"],
+    ids=["fractions", "blanks", "marks", "commas", "percent", "integers", "names"],
 )
 def test_text_that_is_not_labels_is_refused(kind, values):
     frame, y = with_column(kind, values)

@@ -36,6 +36,7 @@ def test_every_form_of_a_time_gives_the_same_model(kind):
     forms = [
         *(frame.astype({"day": f"M8[{u}]", "wait": f"m8[{u}]"}) for u in ("s", "ms", "ns")),
         dated,
+        frame.assign(day=frame.day.dt.to_period("D")),
         zoned.astype(object),
         pa.table(dated),
         pa.table(dated).to_pandas(types_mapper=pd.ArrowDtype),

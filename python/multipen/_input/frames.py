@@ -1,10 +1,12 @@
 """Reads the data frames of pandas, Polars, Arrow and their like, all through narwhals."""
 
 from collections import Counter
+from itertools import compress
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_series
 from narwhals.stable.v2.dtypes import FloatType, IntegerType
 
 from multipen._input.levels import level_codes, require_labels, sorted_levels
@@ -41,10 +43,8 @@ def column_names(frame: Frame) -> list[Any]:
 
 
 def _row_index(values: Any) -> Any:
-    if values is None or isinstance(values, np.ndarray):
-        return None
-    wrapped = nw.from_native(values, allow_series=True, pass_through=True)
-    return nw.maybe_get_index(wrapped) if isinstance(wrapped, nw.DataFrame | nw.Series) else None
+    has_index = is_pandas_like_dataframe(values) or is_pandas_like_series(values)
+    return values.index if has_index else None
 
 
 def require_same_order(X: Any, **vectors: Any) -> None:
@@ -52,8 +52,10 @@ def require_same_order(X: Any, **vectors: Any) -> None:
     for name, values in vectors.items():
         if (theirs := _row_index(values)) is None or (ours := _row_index(X)) is None:
             continue
-        reordered = len(theirs) == len(ours) and not theirs.equals(ours)
-        if reordered and list(theirs) != list(ours) and Counter(theirs) == Counter(ours):
+        if not len(ours) or len(theirs) != len(ours) or theirs.equals(ours):
+            continue
+        # The first label settles most cases of an unrelated index, at no cost.
+        if theirs[0] in ours and list(theirs) != list(ours) and Counter(theirs) == Counter(ours):
             raise ValueError(
                 f"the index of {name} holds the labels of X's rows in another order; pass "
                 f"{name}.loc[X.index] to match rows by label, or {name}.to_numpy() to match them "
@@ -61,27 +63,34 @@ def require_same_order(X: Any, **vectors: Any) -> None:
             )
 
 
-def _present(column: _Column) -> tuple[_Column, Any]:
-    """The column without its missing values, and what picks the rows that remain."""
-    if not column.null_count():
-        return column, slice(None)
-    return column.drop_nulls(), ~column.is_null().to_numpy()
+def _present(column: _Column) -> Any:
+    """What picks the rows that are not missing."""
+    return ~column.is_null().to_numpy() if column.null_count() else slice(None)
+
+
+def _without_nulls(column: _Column) -> _Column:
+    return column.drop_nulls() if column.null_count() else column
 
 
 def _factorized(column: _Column) -> tuple[list[Any], Array]:
     """The distinct values, with None for a missing one, and each row's position among them."""
-    present, rows = _present(column)
+    rows = _present(column)
     if column.dtype == nw.Boolean:
-        flags, found = np.unique(present.to_numpy(), return_inverse=True)
+        flags, found = np.unique(_without_nulls(column).to_numpy(), return_inverse=True)
         distinct = flags.tolist()
     else:
-        values = present.to_list()
+        # Arrow cannot drop nulls from every type of string, and pandas turns the integers of a
+        # categorical into floats unless they are dropped first.
+        if column.dtype == nw.String and column.null_count():
+            values = list(compress(column.to_list(), rows))
+        else:
+            values = _without_nulls(column).to_list()
         positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
         distinct = list(positions)
         found = np.fromiter(map(positions.__getitem__, values), np.intp, len(values))
     inverse = np.full(len(column), len(distinct))
     inverse[rows] = found
-    return distinct + [None] * (len(present) < len(column)), inverse
+    return distinct + [None] * (len(found) < len(column)), inverse
 
 
 def _is_labelled(column: _Column) -> bool:
@@ -100,15 +109,14 @@ def _levels(column: _Column, distinct: list[Any]) -> list[Any]:
 
 def _numbers(column: _Column) -> tuple[Array, str | None]:
     """The values, with NaN for a missing one, and the kind of time that they are, if any."""
-    present, rows = _present(column)
-    found = present.to_numpy()
+    found = _without_nulls(column).to_numpy()
     if found.dtype == object and len(found):
         found = as_numpy_times(found)
     time = TIME_KINDS.get(found.dtype.kind)
     if found.dtype.kind == "c" or found.ndim > 1:
         raise TypeError(found.dtype)
     values = np.full(len(column), np.nan)
-    values[rows] = as_days(found) if time else found
+    values[_present(column)] = as_days(found) if time else found
     return values, time
 
 

@@ -18,6 +18,7 @@ _FEWEST_ROWS = 20
 _MANY_NUMBERS = 10
 _MOSTLY = 0.8
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
+_UNITS = "%$€£ "
 _BLANKS = {"", ".", "-", "?", "na", "n/a", "nan", "none", "null", "<na>"}
 
 
@@ -58,7 +59,7 @@ def _numbers(words: list[str]) -> list[float]:
 def require_labels(name: Any, levels: list[Any], n_rows: int) -> None:
     """Refuses text that is plainly not a set of labels."""
     advice = "or give it a categorical type if these are its levels"
-    words = [str(level).strip().lower() for level in levels if level is not None]
+    words = [str(level).strip().strip(_UNITS).lower() for level in levels if level is not None]
     words = [word for word in words if word not in _BLANKS]
     numbers = _numbers(words)
     if len(numbers) < len(words):

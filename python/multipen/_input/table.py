@@ -153,6 +153,7 @@ def _read_array(X: Any, known: dict[int, list[Any]]) -> Contents:
     if is_chunked(X):
         if X.ndim != 2 or np.isnan(X.shape).any():
             raise ValueError("a Dask X must be 2-D with known chunks; call compute_chunk_sizes()")
+        require(X.dtype.kind in "biuf", "a Dask X's type", X.dtype, "that of real numbers")
         return Contents(X, {}, {}, {})
     if hasattr(X, "__dask_graph__"):
         raise ValueError(
