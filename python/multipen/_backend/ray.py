@@ -9,12 +9,11 @@ import numpy as np
 from scipy import linalg
 
 from multipen._backend.problem import Problem
-from multipen._runtime.interrupts import interruptible
+from multipen._runtime.interrupts import EIGH_COST, interruptible
 from multipen._runtime.native import Array
 
 # An eigendecomposition costs about as much as this many single points.
 _FEWEST_POINTS = 10
-_EIGH_COST = 10.0  # operations, over the cube of the order
 _LARGEST_COPY = 10**8  # entries
 _ROWS = 2048  # at a time, which stay in the cache
 # Below these, relative to the largest eigenvalue and to one, the differences lose too many digits.
@@ -53,7 +52,7 @@ def ray_losses(problem: Problem, targets: Array, lambdas: Array) -> Array:
     tall = z.shape[1] < n
     operations = float(z.size) * min(z.shape)
     gram = interruptible(operations, np.matmul, *((z.T, z) if tall else (z, z.T)))
-    values, vectors = interruptible(_EIGH_COST * len(gram) ** 3, np.linalg.eigh, gram)
+    values, vectors = interruptible(EIGH_COST * len(gram) ** 3, np.linalg.eigh, gram)
     values = np.maximum(values, 0)
     basis = (
         interruptible(2 * operations, np.matmul, z, vectors) if tall else vectors * np.sqrt(values)

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
+# The operations of a symmetric eigendecomposition, over the cube of its order.
+EIGH_COST = 10.0
 # Fewer operations than this take well under a second, and need no thread.
 _LONG = 1e9
 # On Windows a signal does not end a wait, so waits are of this many seconds.

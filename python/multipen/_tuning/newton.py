@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from multipen._backend.evaluator import Evaluator, equal_rows
 from multipen._backend.status import Status
 from multipen._model.ranges import Span
+from multipen._runtime.interrupts import EIGH_COST, interruptible
 from multipen._runtime.native import Array
 from multipen._tuning.criteria import Criterion
 from multipen._tuning.lockstep import run_searches
@@ -43,7 +44,9 @@ def _standard_errors(point: Point) -> Array:
     """From the curvature of the criterion, which is in units of log-likelihood."""
     if point.hessian is None:
         return np.full(len(point.x), np.nan)
-    values, vectors = np.linalg.eigh(point.hessian)
+    values, vectors = interruptible(
+        EIGH_COST * len(point.hessian) ** 3, np.linalg.eigh, point.hessian
+    )
     # A flat direction gets a wide prior, so that it spoils only the penalties along it.
     errors = np.sqrt(vectors**2 @ (1 / (np.maximum(values, 0) + (2 * _UNDETERMINED) ** -2)))
     return np.where(errors > _UNDETERMINED, np.inf, errors)

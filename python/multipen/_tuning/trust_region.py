@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
+from multipen._runtime.interrupts import EIGH_COST, interruptible
 from multipen._runtime.native import Array
 
 # The radius is the longest step in any coordinate. A loss bends over about two units of log λ, and
@@ -51,6 +52,11 @@ class Box:
 Steps = Generator[Any, Any, Point]
 
 
+def _made_convex(hessian: Array) -> Array:
+    values, vectors = np.linalg.eigh(hessian)
+    return np.asarray(vectors * np.maximum(values, -_FLIPPED_CURVATURE * values) @ vectors.T)
+
+
 def descent_step(gradient: Array, hessian: Array, radius: float, discount: float) -> Array:
     """A Newton step of at most `radius` in each coordinate, made to descend.
 
@@ -64,8 +70,7 @@ def descent_step(gradient: Array, hessian: Array, radius: float, discount: float
     convex.flat[:: len(scale) + 1] -= discount * scaled_slope
     # LAPACK is called directly, since on a few penalties the wrappers cost more than the work.
     if lapack.dpotrf(convex)[1]:
-        values, vectors = np.linalg.eigh(convex)
-        convex = vectors * np.maximum(values, -_FLIPPED_CURVATURE * values) @ vectors.T
+        convex = interruptible(EIGH_COST * len(convex) ** 3, _made_convex, convex)
     # This damping keeps a step along a flat direction near the radius.
     convex.flat[:: len(scale) + 1] += scaled_slope / (1.5 * radius) + 1e-8
     step: Array = -scale * lapack.dposv(convex, scale * gradient)[1]
