@@ -274,8 +274,8 @@ def test_an_index_in_another_order_is_refused(kind):
 def test_misspelt_group_names_are_refused(kind):
     X, y = problem(kind)
     frame, names = pd.DataFrame(X, columns=list("abcd")), list("abcd")
-    wrong = pd.Series([1, 2, 3, 4], ["d", "c", "b", "aa"])
-    for argument in "lambdas", "ties", "grid", "feature_groups":
+    wrong = pd.Series([3, 4, 5, 6], ["d", "c", "b", "aa"])
+    for argument in "lambdas", "ties", "grid", "feature_groups", "n_knots":
         if argument in kind().get_params():
             with pytest.raises(ValueError, match=f"{argument}.*'aa'"):
                 build(kind, **{"feature_groups": names, argument: wrong}).fit(frame, y)
@@ -285,8 +285,8 @@ def test_misspelt_group_names_are_refused(kind):
         with pytest.raises(ValueError, match="'aa'"):
             surface.losses(candidates)
     by_name = pl.from_pandas(points.rename(columns={"aa": "a"}))
-    for candidates in by_name, pd.DataFrame([[4, 3, 2, 1]]):
-        assert_close(surface.losses(candidates), surface.losses([[4, 3, 2, 1]]))
+    for candidates in by_name, pd.DataFrame([[6, 5, 4, 3]]):
+        assert_close(surface.losses(candidates), surface.losses([[6, 5, 4, 3]]))
 
 
 @each(TUNED)

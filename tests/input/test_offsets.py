@@ -52,7 +52,14 @@ def test_positions_count_the_offset_column(kind):
         ([0, 1, 0, 1], np.arange(5) == 2),
         ({0: [0, 1, 3], 1: slice(4, 5)}, "x1"),
     ]:
-        model = build(kind, feature_groups=groups, unpenalized=free, linear=free, offset_column=1)
+        model = build(
+            kind,
+            feature_groups=groups,
+            unpenalized=free,
+            linear=free,
+            offset_column=1,
+            n_knots=[6] * 5,
+        )
         assert_close(eta(model.fit(wider, y), wider), eta(plain, frame, offset=OFFSET))
     with pytest.raises(ValueError, match="offset_column must be a column of numbers"):
         build(kind, offset_column="x2").fit(wider, y)

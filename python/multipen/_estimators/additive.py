@@ -55,11 +55,15 @@ class Additive(Counted):
     def _asked_knots(self, table: Table) -> list[Any]:
         """The entry of `n_knots` for each column."""
         counts = self.n_knots
+        # A Series with an index of names counts as a dict.
+        if hasattr(counts, "keys") and any(isinstance(key, str) for key in dict(counts)):
+            counts = dict(counts)
         if isinstance(counts, Mapping):
             by_column = dict(zip(table.positions("n_knots", counts), counts.values(), strict=True))
             counts = [by_column.get(j, type(self).n_knots) for j in range(table.n_columns)]
         elif isinstance(counts, str) or not hasattr(counts, "__len__"):
             counts = [counts] * table.n_columns
+        counts = table.per_column(counts)
         require(
             len(counts) == table.n_columns, "n_knots", self.n_knots, "one value, or one per column"
         )

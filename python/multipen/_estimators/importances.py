@@ -3,15 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from multipen._backend.evaluator import Evaluator
 from multipen._input.data import Data
 from multipen._input.table import coefficient_sources
 from multipen._model.additive_design import AdditiveDesign
-from multipen._model.linear_design import LinearDesign
-from multipen._runtime.native import Array, core
+from multipen._runtime.native import Array
 
 
 def _shares(codes: Array, weights: Array, size: int) -> Array:
@@ -30,18 +27,6 @@ def level_shares(data: Data) -> dict[int, Array]:
         j: _shares(table.values[:, j], data.weights, len(levels))
         for j, levels in table.categories.items()
     }
-
-
-def column_deviations(design: LinearDesign, evaluator: Evaluator) -> Array:
-    """That of each coefficient's column, in the user's units."""
-    data = evaluator.problem.data
-    if sparse.issparse(design.x):
-        _, variance = mean_variance_axis(design.x, 0, data.weights)
-    else:
-        _, variance = data.statistics or core.column_statistics(
-            design.x, data.weights, evaluator.threads
-        )
-    return np.asarray(np.sqrt(np.maximum(variance, 0)))
 
 
 def term_deviations(evaluator: Evaluator, design: AdditiveDesign, theta: Array) -> Array:

@@ -10,7 +10,7 @@ from scipy import sparse
 from multipen._backend.evaluator import Evaluator
 from multipen._estimators.base import Estimator
 from multipen._estimators.coef_table import linear_coef_table
-from multipen._estimators.importances import column_deviations, linear_importances
+from multipen._estimators.importances import linear_importances
 from multipen._estimators.summary import Summary
 from multipen._input.checks import check_choice, check_count, check_number
 from multipen._input.chunks import floats
@@ -114,7 +114,7 @@ class Linear(Estimator):
         return {
             "coef_groups_": design.coef_groups,
             "coef_names_": design.names,
-            "coef_deviations_": column_deviations(design, evaluator),
+            "coef_deviations_": design.deviations,
         }
 
     def _by_target(self, evaluator: Evaluator, lambdas: Array, targets: Array) -> dict[str, Array]:

@@ -34,7 +34,7 @@ def slope_penalty_for(problem: Problem) -> float:
     if enough or not n_lines or design.exact_terms:
         return 0.0
     # The lines are the first group, and any categories the second.
-    linear = LinearDesign(data, (~has_line).astype(int), np.flatnonzero(given_free), True, True, 1)
+    linear = LinearDesign(data, (~has_line).astype(int), given_free, True, True, 1)
     evaluator = Evaluator(replace(problem, design=linear, settings=Settings()))
     size = len(linear.labels)
     space = Space(linear.labels, np.arange(size), np.ones(size, dtype=bool))

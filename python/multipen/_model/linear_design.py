@@ -72,6 +72,7 @@ class LinearDesign(Design):
             raise ValueError(f"X is too small to square in column {label!r}; rescale it")
         deviation = np.sqrt(np.maximum(variance, 0))
         deviation[deviation <= _CONSTANT * np.abs(mean)] = 0
+        self.deviations = deviation
         self.centre = mean if intercept else np.zeros_like(mean)
         # Without an intercept, a constant column is not redundant, and is scaled by its size.
         scale = np.where(deviation > 0, deviation, np.abs(mean - self.centre))
@@ -122,7 +123,7 @@ class LinearDesign(Design):
         if not is_chunked(self.x):
             return super().times(theta, threads)
         coef, intercept = self.unscale(theta.T)
-        return np.asarray(self.x @ coef.T + intercept)
+        return np.asarray(self.x.map_blocks(chunks.floats) @ coef.T + intercept)
 
     def of_rows(self, rows: Array) -> "LinearDesign":
         """The same columns and scales, on some rows."""
