@@ -10,7 +10,7 @@ from scipy.stats import gmean
 
 import multipen as mp
 from bench import RESULTS, markdown
-from bench.accuracy.losses import N_KNOTS, mgcv_losses, nested_losses
+from bench.accuracy.losses import linear_logistic_losses, mgcv_losses, nested_losses
 from bench.accuracy.problems import PANELS, NestedProblem, problems
 from bench.machine import hardware
 
@@ -20,7 +20,7 @@ MODELS = {
     "logistic": ["MultiGroupLogisticCV"],
     "additive": ["AdditiveSplineCV"],
 }
-SPREADS = {"default": {}, "spread=0.5": {"spread": 0.5}, "spread=inf": {"spread": np.inf}}
+SPREADS = {"default": {}, "cv": {"criterion": "cv"}, "spread=inf": {"spread": np.inf}}
 CRITERIA = {"default": {}, "cv": {"criterion": "cv"}, "reml": {"criterion": "reml"}}
 
 
@@ -28,8 +28,8 @@ def _model(name: str, problem: NestedProblem, options: dict[str, Any]) -> Any:
     if problem.feature_groups is not None:
         return getattr(mp, name)(feature_groups=problem.feature_groups, progress=False, **options)
     if problem.family == "binomial":
-        return mp.AdditiveSplineClassifierCV(n_knots=N_KNOTS, progress=False, **options)
-    return mp.AdditiveSplineCV(n_knots=N_KNOTS, family=problem.family, progress=False, **options)
+        return mp.AdditiveSplineClassifierCV(progress=False, **options)
+    return mp.AdditiveSplineCV(family=problem.family, progress=False, **options)
 
 
 def _compare(name: str, problem: NestedProblem, settings: dict[str, Any], out: Path) -> Any:
@@ -37,7 +37,9 @@ def _compare(name: str, problem: NestedProblem, settings: dict[str, Any], out: P
         return float(np.mean(nested_losses(problem, _model(name, problem, options))))
 
     reference = np.mean(mgcv_losses(problem, out)) if settings is CRITERIA else loss({"spread": 0})
-    real = "real" if problem.family == "gaussian" else "real, by deviance"
+    if settings is CRITERIA and problem.family == "binomial":
+        reference = min(reference, np.mean(linear_logistic_losses(problem)))
+    real = "real" if problem.family == "gaussian" else f"real, {problem.family}"
     return {
         "problem": problem.name,
         "panel": problem.panel,
@@ -62,7 +64,9 @@ def _summaries(records: list[dict[str, Any]], pooled: bool) -> list[list[str]]:
 
 def _run(kind: str, name: str, arguments: argparse.Namespace) -> None:
     settings, reference = (
-        (CRITERIA, "mgcv REML") if kind == "additive" else (SPREADS, "one penalty")
+        (CRITERIA, "mgcv REML, or a linear logistic model if better")
+        if kind == "additive"
+        else (SPREADS, "one penalty")
     )
     lines, records = [], []
 

@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import xlogy
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from bench.accuracy.problems import NestedProblem
 from bench.peers import MGCV
@@ -41,6 +44,18 @@ def nested_losses(problem: NestedProblem, model: Any) -> list[float]:
             predicted = model.predict(problem.rows(test))
         losses.append(held_out_loss(problem, test, predicted))
     return losses
+
+
+def linear_logistic_losses(problem: NestedProblem) -> list[float]:
+    """The loss of scikit-learn's logistic regression, at its default penalty, on each test set."""
+    X = pd.get_dummies(pd.DataFrame(problem.X)).to_numpy(float)
+    model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    return [
+        held_out_loss(
+            problem, test, model.fit(X[train], problem.y[train]).predict_proba(X[test])[:, 1]
+        )
+        for train, test in problem.outer
+    ]
 
 
 def _coded(X: Any) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.signal import lfilter
 from sklearn.model_selection import (
     GroupKFold,
     RepeatedKFold,
@@ -64,7 +65,12 @@ def problems(
         real = tables.linear_tables() if kind == "linear" else tables.logistic_tables()
         files = sorted(data.glob("*.npz")) if data else []
         stored = [one for file in files for one in _from_file(file) if one.family == family]
-        found = [*map(_shuffled, real), *stored, *_simulated_linear(family)]
+        found = [
+            *map(_shuffled, real),
+            *stored,
+            *_simulated_linear(family),
+            *_simulated_blocks(family),
+        ]
     yield from (problem for problem in found if panel in (None, problem.panel))
 
 
@@ -134,6 +140,30 @@ def _simulated_linear(family: str) -> Iterator[NestedProblem]:
         y, mean = simulate.response(rng, X @ coef, family, noise)
         name = f"{'equal' if decay == 1 else 'unequal'}-{'sparse' if sparse else 'dense'}-{n}x{p}"
         yield _replicated(tables.Table(name, panel, X, y, groups), mean, n)
+
+
+def _simulated_blocks(family: str) -> Iterator[NestedProblem]:
+    """Blocks of very different sizes, each with a given share of the signal."""
+    settings = [
+        # panel, name, n, sizes, shares, the correlation of neighbouring rows
+        ("design", "small-beside-wide", 150, [5, 2000], [1, 0.3], 0.0),
+        ("design", "wide-alone", 150, [5, 2000], [0, 1], 0.0),
+        ("design", "in-time-order", 300, [10, 300], [1, 0.3], 0.6),
+        ("report", "small-alone", 120, [8, 1500, 100], [1, 0, 0], 0.0),
+        ("report", "small-beside-wide", 200, [12, 40, 2500], [1, 1, 0.5], 0.0),
+        ("report", "in-time-order", 250, [30, 100, 200], [1, 0.5, 0], 0.8),
+    ]
+    for seed, (panel, name, n, sizes, shares, memory) in enumerate(settings):
+        rng = np.random.default_rng(200 + seed)
+        groups = np.repeat(np.arange(len(sizes)), sizes)
+        draws = rng.standard_normal((6 * n + N_TEST, len(groups) + 1))
+        draws = lfilter([np.sqrt(1 - memory**2)], [1, -memory], draws, axis=0)
+        X, noise = draws[:, 1:], draws[:, 0]
+        deviations = np.sqrt(np.divide(shares, sizes) / sum(shares))[groups]
+        signal = X @ (deviations * rng.standard_normal(len(groups)))
+        y = signal + noise if family == "gaussian" else 1.0 * (1.5 * signal + noise > 0)
+        table = tables.Table(f"{name}-{n}x{len(groups)}", panel, X, y, groups)
+        yield _replicated(table, signal, n)
 
 
 def _simulated_additive() -> Iterator[NestedProblem]:

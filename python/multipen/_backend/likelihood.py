@@ -21,7 +21,11 @@ def _sample(problem: Problem) -> Problem:
     data, design = problem.data, problem.design
     assert isinstance(design, LinearDesign)
     rows = np.flatnonzero(data.weights)
-    rows = rows[np.argsort(data.y[rows, 0], kind="stable")] if not data.is_2d else rows
+    rows = (
+        rows[np.argsort(data.y[rows, 0], kind="stable")]
+        if not problem.family.is_least_squares
+        else rows
+    )
     size = min(len(rows), _SAMPLE_ROWS, int(np.sqrt(_SAMPLE_KERNEL_ENTRIES / len(design.labels))))
     rows = np.sort(rows[np.linspace(0, len(rows) - 1, size).round().astype(np.int64)])
     some = design.of_rows(rows)

@@ -80,11 +80,15 @@ class Proposal:
             variances[t] = self.ridge.evidence(np.exp(centre), np.array([t]), VALUE).misfit[0]
         return np.asarray(np.abs(np.nan_to_num(variances)) / self.information)
 
-    def span(self, evaluator: Evaluator) -> Span:
+    def span(self, evaluator: Evaluator, *, dependent: bool) -> Span:
         """Around the proposal, for an evaluator that differs at most in its settings."""
         span = _group_span(evaluator)
         if evaluator.is_smooth:
-            return ranges.around(span, self.centres[self.owners[:, 0]])
+            return ranges.around(
+                span,
+                self.centres[self.owners[:, 0]],
+                trusted=evaluator is self.ridge and not dependent,
+            )
         ratios, squares = evaluator.problem.settings.ratios, np.exp(span.centre)
         centres = ranges.net_centres(
             self.centres, self._noise_variances, squares, ratios, evaluator.n_residual

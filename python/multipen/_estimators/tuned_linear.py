@@ -81,7 +81,7 @@ class TunedLinear(Tuned, Linear):
                 )
             search = Newton(MarginalLikelihood(proposal.information), np.inf)
         elif self._is_default_search:
-            space = replace(space, find_span=partial(proposal.span, evaluator))
+            space = replace(space, find_span=partial(proposal.span, evaluator, dependent=dependent))
             rule = rules.PROPOSED_RIDGE_SPREAD if smooth else rules.PROPOSED_NET_SPREAD
             level = rules.RIDGE_LEVEL if smooth else rules.NET_LEVEL
             level = replace(level, above=rules.DEPENDENT_RISE) if dependent else level
@@ -109,8 +109,8 @@ class TunedLinear(Tuned, Linear):
         evaluator = Evaluator(problem.split(splits))
         proposal = Proposal(evaluator, self._space(design), self._owners(evaluator), self.progress)
         # Folds that the user makes may know of dependence that the likelihood does not.
-        exchangeable = self.cv is None or isinstance(self.cv, Real | str)
-        dependent = correlated or data.groups is not None or not exchangeable
+        own_folds = not (self.cv is None or isinstance(self.cv, Real | str))
+        dependent = correlated or data.groups is not None or own_folds
 
         def at(ratios: Array) -> Evaluator:
             settings = problem.settings.with_l1_ratios(ratios)

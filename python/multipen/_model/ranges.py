@@ -55,9 +55,13 @@ def group_span(masses: Array, counts: Array) -> Span:
     return Span(low, high, centre, shifts, masses=masses, counts=counts)
 
 
-def around(span: Span, centres: Array) -> Span:
-    """The ridge span, centred for each target on a row of proposed log-penalties."""
-    own = tuple(replace(span, centre=centre, shifts=_NEAR_SHIFTS) for centre in centres)
+def around(span: Span, centres: Array, *, trusted: bool) -> Span:
+    """The ridge span, centred for each target on a row of proposed log-penalties.
+
+    A search starts at a `trusted` proposal, and otherwise looks around it first.
+    """
+    shifts = np.zeros(1) if trusted else _NEAR_SHIFTS
+    own = tuple(replace(span, centre=centre, shifts=shifts) for centre in centres)
     return replace(span, by_target=own) if len(own) > 1 else own[0]
 
 

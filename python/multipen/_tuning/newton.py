@@ -25,13 +25,15 @@ from multipen._tuning.trust_region import Box, Point
 # A search stops when a step promises less log-likelihood than both of these: in all, and for each
 # validation row.
 _TOLERANCE, _ROW_TOLERANCE = 0.02, 2e-5
-# These multiply it. Finer steps would be wasted on a loss with kinks, and on a criterion that only
-# approximates the risk.
-_KINKED, _APPROXIMATE = 10, 4
+# These multiply it. Finer steps would be wasted on a loss with kinks or around a proposal, and on
+# a criterion that only approximates the risk.
+_ROUGH, _APPROXIMATE = 10, 4
 # A group that is simply off has less slope than this for each validation row.
 _FALLING = 2e-4
 # Pooling smooths out most local minima, and in more dimensions than this a few starts find none.
 _FEW_PENALTIES, _FEW_STARTS = 3, 4
+# From this many searches on, they keep to a lattice.
+_LATTICE_TARGETS = 64
 # Searches on a lattice end at a node, so that final fits are shared too. It is refined until
 # moving there changes the loss by less than this share.
 _NODE_LOSS, _MOST_REFINEMENTS = 0.004, 4
@@ -111,8 +113,13 @@ class Newton(Selector):
     progress: bool | str = False
 
     def _plan(self, evaluator: Evaluator, space: Space, n_searches: int) -> _Plan:
-        coarseness = _APPROXIMATE if self.guide else 1 if evaluator.is_smooth else _KINKED
-        lattice = lattice_for(evaluator, n_searches)
+        # Under a tight prior the loss is not at its minimum, and a small error would show in it.
+        proposed = self.level != _FREE_LEVEL
+        shares = n_searches >= _LATTICE_TARGETS and not proposed
+        lattice = lattice_for(evaluator, len(space.span.low)) if shares else 0.0
+        coarseness = (
+            _APPROXIMATE if self.guide else _ROUGH if proposed or not evaluator.is_smooth else 1
+        )
         rough = self.spread == np.inf and not self.criterion.likelihood_share
         few = rough and len(space.span.low) <= _FEW_PENALTIES and not lattice
         n_starts = self.n_starts or (_FEW_STARTS if few else 1)

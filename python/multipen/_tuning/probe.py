@@ -12,20 +12,20 @@ from multipen._tuning.criteria import Criterion
 from multipen._tuning.lockstep import Request
 from multipen._tuning.trust_region import Box, Point, Steps
 
-# From this many separately tuned targets on, searches that can share factorisations evaluate only
-# on a lattice in log λ, so that they meet at the same points.
-_LATTICE_TARGETS = 64
-# That costs each search up to a few units of log-likelihood, which takes this many rows to be under
-# 1% of its loss. On fewer, a factorisation is cheap in any case.
-_LATTICE_ROWS = 600
-# A criterion is close to quadratic over half of this.
+# Searches that evaluate only on a lattice in log λ meet at the same points, and so share their
+# factorisations. A criterion is close to quadratic over half of this spacing.
 _LATTICE = 1.4
+# That costs a search up to a few units of log-likelihood, which takes this many rows to be under 1%
+# of its loss. On fewer, a factorisation is cheap in any case.
+_LATTICE_ROWS = 600
+# In more dimensions than this, searches seldom meet.
+_LATTICE_PENALTIES = 4
 
 
-def lattice_for(evaluator: Evaluator, n_searches: int) -> float:
-    """The spacing of the lattice, or zero for none."""
-    pays = n_searches >= _LATTICE_TARGETS and evaluator.n_residual >= _LATTICE_ROWS
-    return _LATTICE if evaluator.shares_solves and pays else 0.0
+def lattice_for(evaluator: Evaluator, n_free: int) -> float:
+    """The spacing of the lattice, or zero where one cannot pay."""
+    suits = evaluator.n_residual >= _LATTICE_ROWS and n_free <= _LATTICE_PENALTIES
+    return _LATTICE if evaluator.shares_solves and suits else 0.0
 
 
 def nearest_node(z: Array, origin: Array, spacing: float, box: Box) -> Array:

@@ -96,7 +96,8 @@ def propose(
     centres = [level + np.log(counts.sum() / counts), level + np.log(len(counts))]
     if np.ptp(counts) == 0:
         centres.pop()
-    lattice = lattice_for(evaluator, len(owners))
+    # The lattice is used for one target as for many, so that no target depends on the others.
+    lattice = lattice_for(evaluator, len(counts))
     box = Box(span.low, span.high, _TOLERANCE, discount=0)
     plan = _Plan(AverageInformation(information), space.ties, box, centres, lattice)
     return np.array(run_searches(Trials(evaluator), plan, owners, progress))

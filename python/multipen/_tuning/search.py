@@ -17,12 +17,12 @@ _CANDIDATES_PER_START = 24
 # How often the groups that are all zero are tried again, and how many of them singly.
 _REVIVALS = 3
 _MOST_REVIVED_ALONE = 6
-# A scan has passed its minimum once it has risen by this much log-likelihood.
+# Values that differ by less log-likelihood than this are level.
+_LEVEL = 1.0
+# A scan has left its minimum once it has risen by this much log-likelihood.
 _CLEAR_RISE = 5.0
 # It goes this far down in log λ in any case: the first fits are cheap, and can be erratic.
 _CHEAP_DEPTH = 2.0
-# Values that differ by less log-likelihood than this are level.
-_LEVEL = 1.0
 # The edge of a plateau is worth a start of its own from this far off in log λ.
 _FAR = 3.0
 # A fit that only leads to another stops at this many times the tolerance.
@@ -74,6 +74,9 @@ class Search:
     def _scan(self) -> Generator[Any, Any, _Scan]:
         """Tries common shifts, and goes on past an end that wins."""
         line = self._line()
+        if len(self.shifts) == 1:
+            shift = line.admit(self.shifts)
+            return _Scan(shift[0], 0.0, shift)
         planned = np.unique(line.admit(self.shifts))[::-1]
         batch = 1 if self.stops_early else len(planned)
         shifts, planned = planned[:batch], planned[batch:]
@@ -184,6 +187,10 @@ class Search:
         # Far out on a plateau no gradient shows that the groups differ, so its edges are tried too.
         edges = [self.box.admit(self.centre + shift) for shift in scan.plateau]
         starts = [z for z in edges if rule is None and np.abs(z - single.x).max() > _FAR]
+        stalled = single.value - best.value < _CLEAR_RISE
+        if rule is None and stalled and np.ptp(scan.plateau) > _FAR:
+            # Beyond the upper edge every group is shrunk, and the gradient shows which can bear it.
+            starts.append(self.box.admit(self.centre + scan.plateau[0] + _FAR))
         if self.n_starts > 1:
             starts += yield from search._further_starts(single.x)
         for z in starts:
