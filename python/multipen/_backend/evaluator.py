@@ -318,11 +318,15 @@ class Evaluator:
         variance = np.average(deviations**2, weights=data.weights[rows])
         return float(np.sqrt(variance / max(data.sample_size(rows) - 1, 1)))
 
-    def fitted(self, lambdas: Array, targets: Array) -> Array:
-        """The linear predictor of all rows, by target, for a row of `lambdas` for each."""
+    def own_fits(self, lambdas: Array, targets: Array) -> Array:
+        """The coefficients of each target, at its own row of `lambdas`."""
         order = equal_rows(lambdas)
         parts = [self.fits(lambdas[alike[:1]], targets[alike]).theta[0] for alike in order]
-        theta = np.concatenate(parts)[np.argsort(np.concatenate(order))]
+        return np.concatenate(parts)[np.argsort(np.concatenate(order))]
+
+    def fitted(self, lambdas: Array, targets: Array) -> Array:
+        """The linear predictor of `own_fits`, by row and target."""
+        theta = self.own_fits(lambdas, targets)
         return np.asarray(self._linear_predictor(theta[None], targets, slice(None))[0])
 
     def signal_parts(self, theta: Array) -> Array:

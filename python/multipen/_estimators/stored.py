@@ -12,11 +12,16 @@ FORMAT_VERSION = 2
 
 # The arguments that came after the first release, each with the value that keeps the behaviour of
 # a model that was stored without it. A model takes those that its class has, fitted or not.
-_LATER_ARGUMENTS: dict[str, Any] = {"offset_column": None}
+_LATER_ARGUMENTS: dict[str, Any] = {
+    "offset_column": None,
+    "criterion": "cv",
+    "frequency_weights": False,
+    "slope_penalty": 0.0,
+}
 
 
 def _from_format_1(state: dict[str, Any]) -> None:
-    """What format 1 did not record of the training rows is NaN."""
+    """What format 1 did not record of the training rows is NaN, or None."""
     categories = {j: list(map(plain, levels)) for j, levels in state["categories_"].items()}
     is_additive = "knots_" in state
     # With shares of zero, a new level adds nothing to a linear model's prediction, as it did.
@@ -32,6 +37,18 @@ def _from_format_1(state: dict[str, Any]) -> None:
         state["term_deviations_"] = np.full_like(state["edf_"], np.nan)
     else:
         state["coef_deviations_"] = np.full(len(state["coef_groups_"]), np.nan)
+    if "cv_loss_" not in state:
+        return
+    state.update(
+        has_row_groups_=None,
+        rows_correlated_=False,
+        log_lambda_std_=np.full_like(state["lambdas_"], np.nan),
+        signal_shares_=np.full_like(state["edf_"], np.nan),
+    )
+    if is_additive:
+        state["slope_penalty_"] = 0.0
+    else:
+        state["l1_ratio_"] = np.full(np.shape(state["intercept_"]), state.get("l1_ratio", 0.0))[()]
 
 
 # Each step changes the fitted state of its format, in place, into that of the next.

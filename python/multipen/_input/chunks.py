@@ -27,6 +27,8 @@ Sums = tuple[Array, Array, Array, float]
 _ColumnMoments = tuple[float, Array, Array]  # weight, means, variances
 # The partial sums that one task merges.
 _FAN_IN = 4
+# A sample of the rows takes about 32 MB.
+_SAMPLE_ENTRIES, _FEWEST_SAMPLED = 4_000_000, 2000
 # The driver's y, weights and fold indices, with their working copies.
 _ROW_BYTES = 80.0
 
@@ -109,8 +111,15 @@ def _unmasked(name: str, values: Any) -> Any:
     )
 
 
-def first_pass(X: Any, y: Any, weights: Any, offset: Any) -> tuple[tuple[Array, Array], list[Any]]:
-    """The columns' means and variances, and the vectors in memory."""
+def sample_step(n_rows: int, n_columns: int) -> int:
+    """Every this many rows make a sample that is large enough to judge the noise by."""
+    return -(-n_rows // max(_SAMPLE_ENTRIES // n_columns, _FEWEST_SAMPLED))
+
+
+def first_pass(
+    X: Any, y: Any, weights: Any, offset: Any
+) -> tuple[tuple[Array, Array], Array | None, list[Any]]:
+    """The columns' means and variances, a sample of weighted rows, and the vectors in memory."""
     import dask.array as da
     from dask.base import compute
     from dask.delayed import delayed
@@ -136,9 +145,12 @@ def first_pass(X: Any, y: Any, weights: Any, offset: Any) -> tuple[tuple[Array, 
         for name, v in (("y", y), ("sample_weight", weights), ("offset", offset))
     ]
     merged = _merge_tree(parts, _merge_column_moments)
+    step = sample_step(*X.shape)
+    pieces = [delayed(np.array)(chunk[-rows.start % step :: step]) for chunk, rows in chunks]
+    sample = None if weights is None else delayed(np.concatenate)(pieces)
     with quiet_about_size():
-        (_, mean, variance), *vectors = compute(merged, *vectors, traverse=False)
-    return (mean, variance), vectors
+        (_, mean, variance), sample, *vectors = compute(merged, sample, *vectors, traverse=False)
+    return (mean, variance), sample, vectors
 
 
 def _sums(

@@ -24,6 +24,8 @@ class Data:
     offset: Array | None
     # The columns' means and variances, if reading X has already found them.
     statistics: tuple[Array, Array] | None = None
+    # Every `sample_step`-th row of an X that cannot be read again cheaply.
+    sample: Array | None = None
     # Rows with the same number may depend on one another, and stay on one side of each split.
     groups: Array | None = None
     # How many equal rows each one stands for, if the weights are counts.

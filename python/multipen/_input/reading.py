@@ -23,9 +23,9 @@ def read_data(
         raise ValueError("fit requires y to be passed, but the target y is None")
     table = read_table(X)
     n_rows = table.values.shape[0]
-    statistics = None
+    statistics = sample = None
     if is_chunked(table.values):
-        statistics, (y, sample_weight, offset) = chunks.first_pass(
+        statistics, sample, (y, sample_weight, offset) = chunks.first_pass(
             table.values, y, sample_weight, offset
         )
     y = dense_array("y", y)
@@ -34,4 +34,4 @@ def read_data(
     response = read_response(y)
     if offset is not None:
         offset = check_offset(offset, weights, response.n_targets, table.offset_name)
-    return Data(table, response, weights, offset, statistics)
+    return Data(table, response, weights, offset, statistics, sample)

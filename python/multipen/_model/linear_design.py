@@ -119,16 +119,12 @@ class LinearDesign(Design):
         sums = chunks.second_pass(self.x, scaling, blocks, weights, y)
         return [core.Moments(*block) for block in sums]
 
-    def times(self, theta: Array, threads: int) -> Array:
-        if not is_chunked(self.x):
-            return super().times(theta, threads)
-        coef, intercept = self.unscale(theta.T)
-        return np.asarray(self.x.map_blocks(chunks.floats) @ coef.T + intercept)
-
-    def of_rows(self, rows: Array) -> "LinearDesign":
-        """The same columns and scales, on some rows."""
+    def of_rows(self, rows: Array, values: Any = None) -> "LinearDesign":
+        """The same columns and scales, on some rows, whose `values` may be at hand."""
         design = copy(self)
-        design.x = self.x[rows]
+        if values is None:
+            values = self.x if len(rows) == self.x.shape[0] else self.x[rows]
+        design.x = values if self.n_stored is not None else chunks.floats(values)
         if self.n_stored is not None:
             design.x.sort_indices()
             design.n_stored = design.x.nnz

@@ -75,8 +75,8 @@ class Search:
         """Tries common shifts, and goes on past an end that wins."""
         line = self._line()
         if len(self.shifts) == 1:
-            shift = line.admit(self.shifts)
-            return _Scan(shift[0], 0.0, shift)
+            only = line.admit(self.shifts)
+            return _Scan(only[0], 0.0, only)
         planned = np.unique(line.admit(self.shifts))[::-1]
         batch = 1 if self.stops_early else len(planned)
         shifts, planned = planned[:batch], planned[batch:]
