@@ -78,10 +78,23 @@ def test_factor_holds_for_categories_constants_and_targets(kind):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.normal(size=30), "c": rng.choice(list("abc"), 30), "k": 1.0})
     y, new = rng.normal(size=(30, 2)), X.assign(c=["new", *X.c[1:]])
-    factor = bounds.lipschitz_factor(kind(), X, y, new, 0.01)
-    first, second = (kind(value).fit(X, y).predict(new) for value in (0.01, 0.02))
+    with pytest.warns(UserWarning, match="'new'"):
+        factor = bounds.lipschitz_factor(kind(), X, y, new, 0.01)
+        first, second = (kind(value).fit(X, y).predict(new) for value in (0.01, 0.02))
     assert np.isfinite(factor).all()
     assert (np.abs(first - second) <= factor * np.log(2)).all()
+
+
+@pytest.mark.parametrize("kind", [mp.MultiGroupRidge, mp.AdditiveSpline])
+def test_factor_of_a_new_level_and_with_an_offset_column(kind):
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame({"o": rng.normal(size=30), "c": list("aab") * 10}), rng.normal(size=30)
+    new = X[:3].assign(c=["a", "b", "new"])
+    with pytest.warns(UserWarning, match="'new'"):
+        factor = bounds.lipschitz_factor(kind(offset_column="o"), X, y, new, 0.01)
+    expected = bounds.lipschitz_factor(kind(), X[["c"]], y - X.o, new[["c"]][:2], 0.01)
+    # A new level predicts the mean, whatever the penalty.
+    np.testing.assert_allclose(factor, [*expected, 0], atol=1e-12)
 
 
 @pytest.mark.parametrize("n", [10, 50, 500])

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import multipen as mp
-from catalogue import TUNED, assert_close, build, each, folds, problem
+from catalogue import TUNED, assert_close, build, each, folds, folds_of, problem
 from multipen._reports.remote_warnings import catching
 
 REPORTS = pytest.mark.parametrize("report", [mp.tuning_cost, mp.group_importance])
@@ -121,6 +121,63 @@ def test_an_outer_fold_may_take_all_of_a_validation_run():
     assert "of consecutive rows" in result.title
 
 
+@REPORTS
+def test_outer_folds_are_runs_when_the_model_finds_its_rows_correlated(report):
+    rng = np.random.default_rng(0)
+    walks, y = rng.normal(size=(400, 4)).cumsum(axis=0), rng.normal(size=400).cumsum()
+    runs = folds_of(np.arange(400) // 20 % 5)
+    assert_close(loss_of(report(ridge(), walks, y)), mse(ridge(), walks, y, runs))
+    assert "consecutive" not in report(ridge(), X, Y).title
+
+
+@each(TUNED)
+@REPORTS
+@pytest.mark.parametrize("named", [False, True])
+def test_an_offset_column_is_the_offset(kind, report, named):
+    X, y = problem(kind, p=3)
+    table = pd.DataFrame(X, columns=list("abc")) if named else X
+    model = build(kind, feature_groups=[0, 9, 1], offset_column="b" if named else 1)
+    expected = report(build(kind, p=2), X[:, ::2], y, 2, offset=X[:, 1])
+    assert_close(report(model, table, y, 2).columns["upper"], expected.columns["upper"])
+
+
+@REPORTS
+def test_rows_of_no_weight_and_no_exposure_are_ignored(report):
+    counts, weights = np.round(np.exp(Y / 3)), np.arange(120) % 7 > 0
+    model, offset = ridge(family="poisson"), np.where(weights, X[:, 3], -np.inf)
+    expected = report(model, X, counts, 2, sample_weight=weights, offset=X[:, 3])
+    found = report(model, X, counts, 2, sample_weight=weights, offset=offset)
+    assert_close(found.columns["upper"], expected.columns["upper"])
+
+
+def test_a_held_penalty_stays_held_in_every_version():
+    ranges = {0: (0.5, 0.5), 1: (1e-3, 1e3), 2: (1e-2, 1e4)}
+    model = ridge(feature_groups=[0, 1, 2, 2], lambda_range=ranges)
+    one = clone(model).set_params(ties=[0, 1, 1], lambda_range={0: (0.5, 0.5), 1: (1e-3, 1e4)})
+    assert_close(mp.tuning_cost(model, X, Y, OUTER).one_penalty_loss, mse(one, X, Y))
+    alone = mp.group_importance(model, X, Y, OUTER).alone[0]
+    assert_close(alone, mse(mp.MultiGroupRidge(0.5), X[:, :1], Y))
+
+
+@REPORTS
+def test_a_step_does_not_hide_that_y_is_in_another_order(report):
+    with pytest.raises(ValueError, match="order"):
+        report(make_pipeline(StandardScaler(), ridge()), pd.DataFrame(X), pd.Series(Y)[::-1])
+
+
+def test_prefixes_name_the_groups_of_a_pipeline():
+    frame = pd.DataFrame({"x": X[:, 0], "town": ["rare"] + ["a", "b"] * 59 + ["a"]})
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    steps = make_column_transformer((encoder, ["town"]), (StandardScaler(), ["x"]))
+    model = make_pipeline(steps.set_output(transform="pandas"), ridge(feature_groups="prefix"))
+    result = mp.group_importance(model, frame, Y, OUTER)
+    assert result.groups == ["onehotencoder", "standardscaler"]
+    assert_close(result.loss, mse(model, frame, Y))
+    assert_close(
+        result.alone[0], mse(make_pipeline(encoder, mp.MultiGroupRidgeCV()), frame[["town"]], Y)
+    )
+
+
 def test_time_need_not_be_the_order_of_the_rows():
     year = np.arange(120) % 4
     own = [(np.flatnonzero(year < k), np.flatnonzero(year == k)) for k in (1, 2, 3)]
@@ -217,6 +274,7 @@ def test_threads_of_one_worker_keep_their_own_warnings():
         (ridge(), {"offset": [1, 2]}, "offset"),
         (ridge(cv=TimeSeriesSplit(2)), {"cv": 1}, "cv"),
         (ridge(cv=TimeSeriesSplit(2)), {"cv": 1.5}, "fractional cv"),
+        (ridge(), {"groups": np.arange(120) % 5}, "in an outer split that trains on 96 rows"),
         (ridge(unpenalized=range(4)), {}, "penalized groups"),
     ],
 )

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.model_selection import GroupShuffleSplit, TimeSeriesSplit
 
 import multipen as mp
+from catalogue import REGRESSORS, TUNED, among, build, each
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 6))
@@ -58,6 +60,61 @@ def test_reports_on_its_own_data_only(model):
     for other in [(X[::-1], Y), (X, Y + 1), (X, -Y), (2 * X, Y), (X[:100], Y[:100])]:
         with pytest.raises(ValueError, match="not the data"):
             mp.oracle_bound(model, *other)
+
+
+GAUSSIAN = each(among(TUNED, REGRESSORS))
+
+
+def on_a_grid(kind, **options):
+    return build(kind, p=2, grid=3, final="average", **options)
+
+
+@GAUSSIAN
+@pytest.mark.parametrize("cv", [0.3, GroupShuffleSplit(1, random_state=0)])
+def test_row_groups_have_no_certificate(kind, cv):
+    model = on_a_grid(kind, cv=cv).fit(X[:, :2], Y, groups=np.arange(120) // 6)
+    report = mp.oracle_bound(model, X[:, :2], Y)
+    assert report.certificate is None
+    assert any("row groups" in fault for fault in report.unmet)
+
+
+@GAUSSIAN
+@pytest.mark.parametrize("cv", [0.3, [(TRAIN, VALIDATION)]])
+def test_correlated_noise_has_no_certificate(kind, cv):
+    model = on_a_grid(kind, cv=cv)
+    assert mp.oracle_bound(model.fit(X[:, :2], Y), X[:, :2], Y).certificate > 0
+    y = Y + 2 * np.sin(np.arange(120) / 5)
+    report = mp.oracle_bound(model.fit(X[:, :2], y), X[:, :2], y)
+    assert report.certificate is None
+    assert any("correlated" in fault for fault in report.unmet)
+
+
+@GAUSSIAN
+def test_time_order_is_an_unmet_assumption(kind):
+    model = on_a_grid(kind, cv=TimeSeriesSplit(3)).fit(X[:, :2], Y)
+    assert any("time order" in fault for fault in mp.oracle_bound(model, X[:, :2], Y).unmet)
+
+
+@GAUSSIAN
+@pytest.mark.parametrize(("weights", "counts"), [(1 + np.arange(120) % 3, False), (3, True)])
+def test_weights_and_repeated_rows_have_no_certificate(kind, weights, counts):
+    model = on_a_grid(kind, cv=0.3, frequency_weights=counts).fit(X[:, :2], Y, weights)
+    report = mp.oracle_bound(model, X[:, :2], Y, sample_weight=weights)
+    assert report.certificate is None
+    assert report.unmet
+
+
+def test_a_tuned_l1_ratio_has_no_certificate():
+    model = net(cv=0.3, grid=3, l1_ratio=[0.1, 0.9]).fit(X, Y)
+    assert mp.oracle_bound(model, X, Y).certificate is None
+
+
+@GAUSSIAN
+def test_max_coef_is_advised_only_where_it_exists(kind):
+    model = on_a_grid(kind, cv=3).fit(X[:, :2], Y)
+    report = str(mp.oracle_bound(model, X[:, :2], Y))
+    assert "not bounded" in report
+    assert ("max_coef" in report) == ("max_coef" in model.get_params())
 
 
 def test_pooled_fit_points_to_tuning_cost():

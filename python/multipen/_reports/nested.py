@@ -13,8 +13,10 @@ from sklearn.utils import _safe_indexing, check_random_state, indexable
 
 from multipen._backend.problem import Problem
 from multipen._estimators.tuned import Tuned
+from multipen._estimators.tuned_linear import TunedLinear
 from multipen._input import chunks
-from multipen._input.checks import check_choice, check_seed
+from multipen._input.checks import check_choice, check_seed, is_integer
+from multipen._input.frames import require_same_order
 from multipen._input.table import is_chunked
 from multipen._reports import intervals, pipelines
 from multipen._reports.outer_splits import (
@@ -23,6 +25,7 @@ from multipen._reports.outer_splits import (
     is_splitter,
     names_rows,
     outer_splits,
+    runs_as_outer_splits,
     sorted_pairs,
 )
 from multipen._reports.remote_warnings import Caught, catching, warn_again
@@ -76,13 +79,14 @@ def _outcomes(job: _Job, fold: Fold) -> Iterator[Outcome]:
     for version in job.versions:
         model, columns = version.build(base, problem)
         model.random_state = deepcopy(base.random_state)
-        model.fit(take_columns(X, columns), y, **known)
-        rows = take_columns(X_test, columns)
+        model.fit(take_columns(X, problem.data.table, columns), y, **known)
+        rows = take_columns(X_test, problem.data.table, columns)
         eta = model._eta(rows, new.get("offset"))
         losses = problem.family.deviances(job.response[fold.test], eta.reshape(len(eta), -1))
         yield Outcome(
             float(np.mean(model.cv_loss_)),
-            losses.mean(axis=1),
+            # A row of no weight may have no exposure, and then no loss either.
+            np.where(new.get("sample_weight", 1) > 0, losses.mean(axis=1), 0),
             score(job.scorer, model, rows, job.y[fold.test], new) if job.scorer else np.nan,
             problem.family.link.mean(eta) if job.keeps_predictions else None,
         )
@@ -91,7 +95,11 @@ def _outcomes(job: _Job, fold: Fold) -> Iterator[Outcome]:
 def _run_fold(job: _Job, fold: Fold) -> tuple[list[Outcome], list[Caught]]:
     catcher: Any = catching() if job.is_remote else nullcontext([])
     with config_context(**job.config), catcher as caught:
-        return list(_outcomes(job, fold)), caught
+        try:
+            return list(_outcomes(job, fold)), caught
+        except ValueError as error:
+            error.add_note(f"This was in an outer split that trains on {len(fold.train)} rows.")
+            raise
 
 
 @dataclass(frozen=True)
@@ -153,6 +161,14 @@ class HeldOut:
         return intervals.between_rows(losses - losses[0], shares, self.units()[0])
 
 
+def _finds_correlation(model: Any, cv: Any, X: Any, y: Any, by_row: dict[str, Any]) -> bool:
+    """Whether the model chooses folds of runs of rows, which the outer folds should then be too."""
+    chooses = isinstance(model, TunedLinear) and model.cv is None and model.grid is None
+    if not chooses or by_row["groups"] is not None or not (cv is None or is_integer(cv)):
+        return False
+    return bool(deepcopy(model).fit(X, y, **by_row).rows_correlated_)
+
+
 class NestedValidation:
     """A tuned model, or a Pipeline that ends in one, with checked data and outer splits."""
 
@@ -171,11 +187,15 @@ class NestedValidation:
         if given.random_state is None:
             self.model.random_state = int(check_random_state(None).randint(2**31 - 1))
         arguments = {key: values for key, values in by_row.items() if values is not None}
+        require_same_order(X, y=y, **arguments)
         # This fit of the steps only names the groups and checks the input. No fold sees it.
         table = pipelines.refit(self._steps, X, y, arguments)[1]
         self.problem = self.model._problem(table, y, *by_row.values())
         data = self.problem.data
-        self.splits = outer_splits(cv, self.model.cv, data, seed)
+        if _finds_correlation(self.model, cv, table, y, by_row):
+            self.splits = runs_as_outer_splits(cv, data)
+        else:
+            self.splits = outer_splits(cv, self.model.cv, data, seed)
         if names_rows(self.model.cv):
             self.model.cv = None
         self._X, self._y = indexable(X)[0], np.asarray(y)

@@ -1,7 +1,7 @@
 """What the theory says about one tuned fit."""
 
 from dataclasses import dataclass, replace
-from textwrap import fill
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from multipen._backend.evaluator import Evaluator
 from multipen._estimators.summary import Summary
 from multipen._estimators.tuned import Tuned
 from multipen._input.checks import is_integer, require
+from multipen._reports.row_order import follow_neighbours, move_forward, time_gap
 from multipen._reports.same_data import fitted_evaluator
 from multipen._runtime.memory import require_memory
 from multipen._runtime.native import Array
@@ -29,7 +30,7 @@ class OracleBound(Summary):
     Attributes
     ----------
     certificate : float or None
-        A guarantee at `confidence`. It needs one unweighted split and a grid.
+        A guarantee at `confidence`. It needs one split of independent, unweighted rows, and a grid.
     expected_excess : float
         An estimate, for the plain minimiser of the validation loss.
     rate : float
@@ -47,10 +48,6 @@ class OracleBound(Summary):
     confidence: float
     n_penalties: int
     unmet: list[str]
-
-    def __repr__(self) -> str:
-        notes = [fill(note, 96, subsequent_indent="  ") for note in self.notes]
-        return repr(Summary(self.title, self.columns, notes))
 
 
 @dataclass(frozen=True)
@@ -79,6 +76,34 @@ class _Fit:
     def is_weighted(self) -> bool:
         return bool(np.ptp(self.evaluator.problem.data.weights) > 0)
 
+    @property
+    def tunes_ratio(self) -> bool:
+        """Whether the validation rows also chose between several L1 shares."""
+        return np.size(getattr(self.model, "l1_ratio", 0)) > 1
+
+    @cached_property
+    def dependence(self) -> str | None:
+        """The sign, if there is one, that the rows are not independent."""
+        model, problem = self.model, self.evaluator.problem
+        if model.has_row_groups_:
+            return "the fit had row groups"
+        if not (self.is_single or problem.splits.leave_one_out or self.leaks):
+            pairs = problem.splits.pairs()
+            if time_gap(pairs) is not None or move_forward(pairs):
+                return "the splits are in time order"
+        if model.rows_correlated_:
+            return "the fit found neighbouring rows correlated"
+        # One split of the first rows from the last may or may not be a forecast, so ask the data.
+        if self.is_single and self._has_correlated_residuals():
+            return "the residuals of neighbouring rows are correlated"
+        return None
+
+    def _has_correlated_residuals(self) -> bool:
+        evaluator, targets = self.evaluator, np.array([self.target])
+        data, lambdas = evaluator.problem.data, np.atleast_2d(self.model.lambdas_)[targets]
+        eta = evaluator.predictions(lambdas, targets, slice(None), evaluator.folds)[0]
+        return follow_neighbours((data.y[:, targets] - eta)[data.weights > 0, 0])
+
 
 def _read_fit(model: Any, evaluator: Evaluator, target: int) -> _Fit:
     train, validation = evaluator.problem.splits.pairs()[0]
@@ -97,6 +122,8 @@ def _why_no_certificate(fit: _Fit) -> str | None:
         "one split, such as cv=0.3": not fit.is_single,
         "a grid": fit.model.grid is None,
         "unweighted rows": fit.is_weighted,
+        f"independent rows, but {fit.dependence}": fit.dependence is not None,
+        "one l1_ratio": fit.tunes_ratio,
         'rule="min", since "1se" leaves the grid': fit.model.rule != "min",
         "distinct validation rows that are not trained on": fit.leaks
         or len(np.unique(fit.validation)) < len(fit.validation),
@@ -178,6 +205,7 @@ def _unmet(fit: _Fit) -> list[str]:
         len(t) + len(v) == evaluator.problem.data.n_rows for t, v in splits.pairs()
     )
     minimiser = "the theorems and the estimate cover only the minimiser of the validation loss"
+    clipping = "; max_coef clips them, as Example 4 does" * hasattr(model, "max_coef")
     faults = {
         f"The penalties are pooled (spread {fit.spread:.3g}), and {minimiser}. "
         "Use tuning_cost to measure this fit.": pooled,
@@ -190,6 +218,9 @@ def _unmet(fit: _Fit) -> list[str]:
             model.final != "average"
         ),
         "The rows are weighted, and the theorems take them to count equally.": fit.is_weighted,
+        f"All three statements take the rows to be independent, but {fit.dependence}. "
+        "Use tuning_cost.": fit.dependence is not None,
+        "l1_ratio was tuned too, which the theorems do not count.": fit.tunes_ratio,
         "Some validation rows are also trained on.": fit.leaks,
         "Leave-one-out has one row a fold, so Theorem 2's rate does not fall with n.": (
             splits.leave_one_out
@@ -198,8 +229,9 @@ def _unmet(fit: _Fit) -> list[str]:
             not fit.is_single
             and not (partition and splits.validated(evaluator.problem.data.n_rows).all())
         ),
-        "The coefficients are not bounded, as Theorem 2 needs (S1.27); Example 4 clips them, as "
-        "max_coef does.": not fit.is_single and evaluator.problem.settings.max_coef == np.inf,
+        f"The coefficients are not bounded, as Theorem 2 needs (S1.27){clipping}.": (
+            not fit.is_single and evaluator.problem.settings.max_coef == np.inf
+        ),
         "The data are wide, where tuning can cost far more than the estimate. Use tuning_cost.": (
             evaluator.problem.is_wide
         ),
@@ -262,7 +294,7 @@ def oracle_bound(
 
     missing = _why_no_certificate(fit)
     certificate = None if missing else _certificate(fit, noise_std, confidence)
-    n_validated = data.sample_size(evaluator.problem.splits.validated(data.n_rows))
+    n_validated = evaluator.n_validated
     variance = fit.loss if noise_std is None else noise_std**2
     estimate = bounds.expected_excess(variance, fit.n_penalties, n_validated)
     rate, stand_ins = _rate(fit, noise_std)

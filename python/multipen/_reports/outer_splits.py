@@ -12,9 +12,12 @@ from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, TimeSer
 from multipen._estimators.base import DEFAULT_FOLDS
 from multipen._input.checks import check_count, is_integer, require
 from multipen._input.data import Data
+from multipen._input.runs import runs_of_rows
 from multipen._input.splits import make_splits
 from multipen._reports.row_order import Pair, hold_out_runs, move_forward, time_gap
 from multipen._runtime.native import Array
+
+_IN_RUNS = "of consecutive rows"
 
 
 def names_rows(cv: Any) -> bool:
@@ -125,5 +128,12 @@ def outer_splits(cv: Any, own_cv: Any, data: Data, seed: Any) -> OuterSplits:
             )
         folds.append(Fold(train, test, inner))
     in_time = forecasts or move_forward(pairs)
-    order = "in time order" if in_time else "of consecutive rows" if in_runs else ""
+    order = "in time order" if in_time else _IN_RUNS if in_runs else ""
     return OuterSplits(folds, importance, order)
+
+
+def runs_as_outer_splits(cv: int | None, data: Data) -> OuterSplits:
+    """Folds like those that a model takes when it finds its rows correlated."""
+    runs = runs_of_rows(DEFAULT_FOLDS if cv is None else check_count("cv", cv, 2), data)
+    folds = [Fold(np.sort(train), test, None) for train, test in runs.pairs()]
+    return OuterSplits(folds, runs.importance(data.weights), _IN_RUNS)

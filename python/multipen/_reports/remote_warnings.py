@@ -1,6 +1,5 @@
 """Carries warnings back from workers, so that the caller's filters decide what becomes of them."""
 
-import inspect
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
@@ -11,17 +10,6 @@ from typing import Any, NamedTuple
 class Caught(NamedTuple):
     message: str
     category: type[Warning]
-    filename: str
-    lineno: int
-    module: str
-
-
-def _module_of(filename: str) -> str:
-    """The module on the stack that has this file. Filters may name it."""
-    frame = inspect.currentframe()
-    while frame and frame.f_code.co_filename != filename:
-        frame = frame.f_back
-    return str(frame.f_globals.get("__name__")) if frame else filename
 
 
 class _Catcher:
@@ -48,7 +36,7 @@ class _Catcher:
         if caught is None:
             self._show(message, category, filename, lineno, file, line)
         else:
-            caught.append(Caught(str(message), category, filename, lineno, _module_of(filename)))
+            caught.append(Caught(str(message), category))
 
     @contextmanager
     def catching(self) -> Iterator[list[Caught]]:
@@ -70,6 +58,6 @@ catching = _Catcher().catching
 
 
 def warn_again(caught: Iterable[Caught]) -> None:
-    """Raises each distinct warning once, as from the line that first raised it."""
+    """Raises each distinct warning once, from the module that would have raised it locally."""
     for warning in dict.fromkeys(caught):
-        warnings.warn_explicit(*warning)
+        warnings.warn(*warning, stacklevel=2)

@@ -1,4 +1,4 @@
-"""What a model's splits say about the order of the rows."""
+"""What a model's splits, or its residuals, say about the order of the rows."""
 
 from itertools import pairwise
 
@@ -7,6 +7,9 @@ import numpy as np
 from multipen._runtime.native import Array
 
 Pair = tuple[Array, Array]
+
+# Independent rows agree with their neighbours by this many standard errors once in 15,000 times.
+_SIGNIFICANT = 4.0
 
 
 def time_gap(pairs: list[Pair]) -> int | None:
@@ -25,3 +28,10 @@ def move_forward(pairs: list[Pair]) -> bool:
 def hold_out_runs(pairs: list[Pair]) -> bool:
     """Whether each split validates on one run of consecutive rows."""
     return all(len(test) > 1 and np.ptp(test) == len(test) - 1 for _, test in pairs)
+
+
+def follow_neighbours(residuals: Array) -> bool:
+    """Whether each is correlated with the next. The test holds however their variance changes."""
+    centred = residuals - residuals.mean()
+    products = centred[1:] * centred[:-1]
+    return bool(abs(products.sum()) > _SIGNIFICANT * np.linalg.norm(products))

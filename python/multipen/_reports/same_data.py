@@ -1,13 +1,11 @@
 """Confirms that data are those of a tuned fit, by repeating parts of the fit."""
 
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from multipen._backend.evaluator import Evaluator
-from multipen._input.splits import Splits
 from multipen._runtime.native import Array
 from multipen._tuning.trials import candidates_of
 
@@ -30,7 +28,7 @@ def fitted_evaluator(fitted: Any, X: Any, y: Any, sample_weight: Any, offset: An
     stored = (fitted.n_samples_, len(lambdas), fitted.feature_groups_, fitted.has_offset_)
     _require_same(found == stored, "the rows, targets, groups or offset differ")
     _require_same(data.table.categories == fitted.categories_, "the categories differ")
-    evaluator = Evaluator(replace(problem, splits=Splits(**fitted.cv_splits_)))
+    evaluator: Evaluator = fitted._fitted_evaluator(problem)
     accuracy = 1e-6 if evaluator.is_exact else max(problem.settings.tol**0.5, 1e-6)
     shared = data.is_2d and np.ndim(fitted.cv_loss_) == 0
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from multipen._backend.problem import Problem
 from multipen._estimators.additive import Additive
-from multipen._input.checks import is_integer
+from multipen._input.checks import is_integer, require
 from multipen._input.feature_groups import UNPENALIZED, column_groups
-from multipen._input.table import Table
+from multipen._input.table import Table, read_table
 from multipen._model.additive_design import AdditiveDesign
 from multipen._runtime.native import Array
 from multipen._tuning.grid import grid_axes
@@ -26,43 +27,53 @@ def groups_of_columns(model: Any, problem: Problem) -> Array:
     return column_groups(problem.data.table, model.feature_groups, model.unpenalized)[1]
 
 
+def _ranges(model: Any, labels: list[Any], before: Array) -> Array:
+    """Each group's (low, high) from a `lambda_range` by group; NaN if it has none."""
+    ranges = np.full((len(labels), 2), np.nan)
+    given = model.lambda_range if isinstance(model.lambda_range, Mapping) else {}
+    for label, ends in given.items():
+        require(label in labels, "each key of lambda_range", label, f"in {labels}")
+        require(np.shape(ends) == (2,), "lambda_range", ends, "(low, high) for each of its groups")
+        ranges[before == before[labels.index(label)]] = ends
+    return ranges
+
+
 def _regrouped(model: Any, labels: list[Any], kept: Array, ties: Array) -> Any:
     """A copy with the tuning arguments of the kept groups, which take these ties.
 
-    A free penalty takes all of its groups' grid values.
+    A free penalty takes all of its groups' grid values and ranges. One that is held stays held.
     """
-    other = copy(model)
-    other.ties = free_penalties(ties, [labels[j] for j in kept]) if len(kept) else None
-    if not len(kept):
+    other, before = copy(model), free_penalties(model.ties, labels)
+    ranges, names = _ranges(model, labels, before)[kept], [labels[j] for j in kept]
+    other.ties = free_penalties(np.where(np.equal(*ranges.T), -1 - before[kept], ties), names)
+    members = [other.ties == free for free in np.unique(other.ties)]
+    if not names:
         other.grid = None
     elif model.grid is not None and not is_integer(model.grid):
-        before = free_penalties(model.ties, labels)
         axes = grid_axes(model.grid, before, labels)
         other.grid = [
-            np.unique(np.concatenate([axes[k] for k in before[kept][other.ties == free]]))
-            for free in range(other.ties.max() + 1)
+            np.unique(np.concatenate([axes[k] for k in before[kept][m]])) for m in members
         ]
     if isinstance(model.lambda_range, Mapping):
-        names = {labels[j] for j in kept}
-        other.lambda_range = {k: v for k, v in model.lambda_range.items() if k in names} or None
+        ends = [(ranges[m].min(), ranges[m].max()) for m in members]
+        bounded = {name: ends[k] for name, k in zip(names, other.ties, strict=True)}
+        other.lambda_range = {k: pair for k, pair in bounded.items() if pair[0] > 0} or None
     return other
 
 
 def _narrow(model: Any, table: Table, labels: list[Any], groups: Array, columns: Array) -> None:
-    """Restates the arguments that name columns, for a table with only these columns."""
+    """Restates the arguments that name columns, for what `take_columns` makes of X."""
     free = (groups[columns] == UNPENALIZED).tolist() or None
-    if not isinstance(model, Additive):
-        model.unpenalized = free
+    if isinstance(model, Additive):
+        knots = model._asked_knots(table)
+        model.linear, model.n_knots = free, {new: knots[old] for new, old in enumerate(columns)}
+    else:
         members = {labels[g]: groups[columns] == g for g in np.unique(groups[columns]) if g >= 0}
-        model.feature_groups = members or None
-        return
-    model.linear = free
-    knots = model.n_knots
-    if isinstance(knots, Mapping):
-        given = dict(zip(table.positions("n_knots", knots), knots.values(), strict=True))
-        model.n_knots = {new: given[old] for new, old in enumerate(columns) if old in given}
-    elif np.ndim(knots):
-        model.n_knots = [list(knots)[j] for j in columns] or {}
+        model.unpenalized, model.feature_groups = free, members or None
+    if table.offset_column:
+        model.offset_column = max(len(columns), 1)
+    if not len(model.ties):
+        model.ties = None
 
 
 @dataclass(frozen=True)
@@ -96,14 +107,19 @@ class Version:
         return other, columns
 
 
-def take_columns(X: Any, columns: Array | None) -> Any:
+def take_columns(X: Any, table: Table, columns: Array | None) -> Any:
+    """From an X like the table's own: these columns of the table, and then any offset column."""
     if columns is None:
         return X
+    last = [table.offset_column.position] if table.offset_column else []
     if not len(columns):
-        # A model needs a column, and this one leaves it only its intercept.
-        return np.zeros((X.shape[0], 1))
-    part = _safe_indexing(X, columns.tolist(), axis=1)
+        # A model needs a column, and one of zeros leaves it only its intercept.
+        offsets = [read_table(_safe_indexing(X, last, axis=1)).values] if last else []
+        dense = [part.toarray() if sparse.issparse(part) else part for part in offsets]
+        return np.hstack([np.zeros((X.shape[0], 1)), *dense])
+    chosen = np.delete(np.arange(table.n_given), last)[columns].tolist() + last
+    part = _safe_indexing(X, chosen, axis=1)
     if hasattr(part, "set_axis") and not all(isinstance(name, str) for name in part.columns):
         # A number could be read as a name or as a position, so make the two agree.
-        return part.set_axis(range(len(columns)), axis=1)
+        return part.set_axis(range(len(chosen)), axis=1)
     return part

@@ -7,6 +7,7 @@ With x and y centred, G = X'X / n, and H₀ equal to G plus the penalty's quadra
     with max_coef    ‖x‖ √eigmax(G) ‖y‖ / eigmin(H₀)
 """
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from scipy import sparse
 from multipen._backend.problem import Problem
 from multipen._estimators.additive import Additive
 from multipen._estimators.base import Estimator
+from multipen._estimators.columns import column_state, read_new
 from multipen._input import chunks
 from multipen._input.checks import finite_array, require
-from multipen._input.table import Table, is_chunked, read_table
+from multipen._input.table import NEW_LEVEL, Table, indicator_sources, is_chunked
 from multipen._model.additive_design import AdditiveDesign
 from multipen._model.design import Design
 from multipen._model.penalty import Settings
@@ -82,6 +84,10 @@ def factor_on(
     kept = weights > 0
     shares = weights[kept] / weights.sum()
     x, rows = _model_rows(design, data.table)[kept], _model_rows(design, new)
+    for j in () if isinstance(design, AdditiveDesign) else new.new_levels:
+        # A new level is predicted with the mean of its column's indicators.
+        own = indicator_sources(new) == j
+        rows[np.ix_(new.values[:, j] == NEW_LEVEL, own)] = shares @ x[:, own]
     y = (data.y if data.offset is None else data.y - data.offset)[kept]
     # A column that is constant in training keeps a zero coefficient.
     used = np.ptp(x, axis=0) > 0 if design.intercept else x.any(axis=0)
@@ -136,10 +142,10 @@ def lipschitz_factor(
     positive(lambda_min=lambda_min)
     problem = model._problem(X_train, y_train, sample_weight, offset)
     data = problem.data
-    table, new = data.table, read_table(X_new, data.table.categories)
-    require(new.n_columns == table.n_columns, "X_new's width", new.n_columns, str(table.n_columns))
-    if table.names and new.names:
-        require(new.names == table.names, "X_new's columns", new.names, "those of X_train")
+    try:
+        new = read_new(copy(model)._replace_fit(column_state(data)), X_new, None)[0]
+    except ValueError as error:
+        raise ValueError(f"X_new cannot be read like X_train: {error}") from error
     finite_array("X_new", new.values.data if sparse.issparse(new.values) else new.values)
     factors = factor_on(model, problem, data.weights, new, lambda_min)
     return factors if data.is_2d else factors[:, 0]
