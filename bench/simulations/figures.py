@@ -53,17 +53,20 @@ def draw_diabetes(folder: Path) -> None:
     """Every kind of plot, on scikit-learn's diabetes data."""
     X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
     spline = mp.AdditiveSplineCV().fit(X, y)
-    axes = mp.plot.terms(spline, X, columns=["age", "bmi", "bp", "s5"])
+    axes = mp.plot.terms(spline, X, y, columns=["age", "bmi", "bp", "s5"])
     axes[0].figure.savefig(folder / "terms.png", dpi=100)
-    figure = Figure((9, 6.4), layout="constrained")
-    axes = figure.subplots(2, 2).ravel()
-    groups = {"body": X.columns[:4], "serum": X.columns[4:]}
-    mp.plot.validation(mp.MultiGroupRidgeCV(feature_groups=groups, grid=25).fit(X, y), ax=axes[0])
-    ray = np.geomspace([0.01, 0.01], [100, 100], 40)
-    fits = mp.MultiGroupElasticNet(feature_groups=groups).path(X / X.std(), y, ray)
-    mp.plot.path(fits, ax=axes[1])
-    mp.plot.penalties(spline, ax=axes[2])
+    figure = Figure((10, 10), layout="constrained")
+    axes = figure.subplots(3, 2).ravel()
+    groups = {"person": X.columns[:2], "body": X.columns[2:4], "serum": X.columns[4:]}
+    ridge = mp.MultiGroupRidgeCV(feature_groups=groups).fit(X, y)
+    mp.plot.importance(mp.group_importance(ridge, X, y), ax=axes[0])
+    mp.plot.penalties(spline, ax=axes[1])
+    mp.plot.validation(ridge, X=X, y=y, ax=axes[2])
+    two = {"other": X.columns[:4], "serum": X.columns[4:]}
+    mp.plot.validation(mp.MultiGroupRidgeCV(feature_groups=two, grid=25).fit(X, y), ax=axes[3])
     free = mp.MultiGroupRidgeCV(feature_groups=X.columns, spread=np.inf)
-    ties = {"body, serum": {column: column in groups["body"] for column in X.columns}}
-    mp.plot.cost(mp.tuning_cost(free, X, y, ties=ties), ax=axes[3])
+    ties = {"by group": {column: name for name in groups for column in groups[name]}}
+    mp.plot.cost(mp.tuning_cost(free, X, y, ties=ties), ax=axes[4])
+    net = mp.MultiGroupElasticNetCV(feature_groups=groups).fit(X, y)
+    mp.plot.path(net, X=X, y=y, n_names=6, ax=axes[5])
     figure.savefig(folder / "plots.png", dpi=_DPI)
