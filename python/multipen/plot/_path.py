@@ -8,7 +8,6 @@ from scipy.optimize import isotonic_regression
 
 from multipen._backend.evaluator import Evaluator
 from multipen._estimators.given import Path
-from multipen._estimators.importances import column_deviations
 from multipen._estimators.linear import linear_design
 from multipen._estimators.tuned_linear import TunedLinear
 from multipen._input.checks import check_count, require
@@ -82,7 +81,7 @@ def _tuned_path(
     splits = evaluator.folds if model.final == "average" else None
     theta = evaluator.fits(points, np.array([target]), splits).theta[:, 0]
     design = linear_design(evaluator)
-    coefs = design.unscale(theta)[0] * column_deviations(design, evaluator)
+    coefs = design.unscale(theta)[0] * design.deviations
     changes = np.abs(coefs - coefs[-1]).max(axis=1)
     last = np.flatnonzero((changes > _VISIBLE * changes.max()) | (_MULTIPLES <= 1)).max()
     return _MULTIPLES[: last + 3], coefs[: last + 3]
