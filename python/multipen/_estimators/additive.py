@@ -43,6 +43,17 @@ def additive_design(evaluator: Evaluator) -> AdditiveDesign:
     return design
 
 
+def curves_at(
+    terms: list[Term], values: Array, slopes: Array, x: Array, threads: int
+) -> Iterator[Array]:
+    """Each term at the rows of x, with a column per target, from `coef_` and `slopes_`."""
+    values, slopes = np.atleast_2d(values).T, np.atleast_2d(slopes).T
+    end = 0
+    for term in terms:
+        start, end = end, end + len(term.knots)
+        yield term.evaluate(x, values[start:end], slopes[start:end], threads)
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class Additive(Counted):
     n_knots: Any = DEFAULT_KNOTS
@@ -175,12 +186,8 @@ class Additive(Counted):
 
     def _terms(self, x: Array) -> Iterator[Array]:
         """Each term at the rows of x, with a column per target."""
-        values, slopes = np.atleast_2d(self.coef_).T, np.atleast_2d(self.slopes_).T
         threads = thread_count(self.n_jobs, len(x) / 4)
-        end = 0
-        for term in self._fitted_terms():
-            start, end = end, end + len(term.knots)
-            yield term.evaluate(x, values[start:end], slopes[start:end], threads)
+        return curves_at(self._fitted_terms(), self.coef_, self.slopes_, x, threads)
 
     def _linear_predictor(self, table: Table) -> Array:
         eta = np.zeros((table.values.shape[0], 1)) + self.intercept_

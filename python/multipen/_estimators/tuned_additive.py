@@ -12,7 +12,8 @@ from multipen._backend.noise import noise_of
 from multipen._backend.problem import Problem
 from multipen._backend.sandwich import group_effect
 from multipen._backend.status import Status
-from multipen._estimators.additive import DEFAULT_KNOTS, Additive, additive_design
+from multipen._estimators import knots
+from multipen._estimators.additive import DEFAULT_KNOTS, Additive, additive_design, curves_at
 from multipen._estimators.base import DEFAULT_FOLDS
 from multipen._estimators.information import row_information
 from multipen._estimators.slopes import slope_penalty_for
@@ -31,11 +32,12 @@ from multipen._tuning.veto import Vetoed
 
 # Leave-one-out passes over the rows at each candidate, and past this many gains nothing on folds.
 _MOST_LOO_ROWS = 2000
-# A term's knots are doubled when its degrees of freedom pass this share of them: from there on,
-# the basis flattens the curve more than the penalty does.
-_CROWDED = 0.7
-# They stop growing at this many, and when the model has this many columns.
-_MOST_GROWN_KNOTS, _MOST_GROWN_COLUMNS = 320, 2000
+
+
+def _scores(problem: Problem, rows: Array, eta: Array) -> Array:
+    """Minus the slope of these rows' loss in their linear predictor, by target."""
+    response, weights = problem.family.native(problem.data.y[rows]), problem.data.weights[rows]
+    return np.transpose([response.expand(t, column, weights)[0] for t, column in enumerate(eta.T)])
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -55,7 +57,7 @@ class TunedAdditive(Tuned, Additive):
 
     def _as_fitted(self, problem: Problem) -> Problem:
         terms = zip(self.term_kinds_, self.knots_, strict=True)
-        counts = [None if kind == "exact" else max(len(knots), 3) for kind, knots in terms]
+        counts = [None if kind == "exact" else max(len(at), 3) for kind, at in terms]
         return self._redesigned(problem, counts, self.slope_penalty_)
 
     def _default_cv(self, problem: Problem) -> Any:
@@ -138,20 +140,34 @@ class TunedAdditive(Tuned, Additive):
         }
         return Tuning(evaluator, self._select(selector, evaluator, space), attributes)
 
-    def _grown_knots(self, problem: Problem, edf: Array) -> list[int | None]:
-        design = problem.design
+    def _needing_knots(self, problem: Problem, state: dict[str, Any]) -> Array:
+        """The positions of the terms that may grow, and whose fit shows that they should."""
+        data, design = problem.data, problem.design
         assert isinstance(design, AdditiveDesign)
-        counts, room = list(design.n_knots), _MOST_GROWN_COLUMNS - design.n_columns
         # The theory needs candidates that are fixed in advance.
-        if self.grid is not None or self.spread == np.inf:
-            return counts
-        edf = np.atleast_2d(edf).max(axis=0)
-        for j, asked in enumerate(self._asked_knots(problem.data.table)):
-            term, size = design.terms[j], counts[j] or 0
-            can_grow = is_auto(asked) and len(term.knots) == size < term.n_distinct
-            if can_grow and edf[j] > _CROWDED * size and size <= min(room, _MOST_GROWN_KNOTS / 2):
-                counts[j], room = 2 * size, room - size
-        return counts
+        fixed = self.grid is not None or self.spread == np.inf
+        triples = zip(self._asked_knots(data.table), design.terms, design.n_knots, strict=False)
+        may_grow = [
+            is_auto(asked) and size == len(term.knots) < term.n_distinct
+            for asked, term, size in triples
+        ]
+        positions = np.flatnonzero(may_grow)
+        if fixed or not positions.size:
+            return positions[:0]
+        sizes = np.array([len(design.terms[j].knots) for j in positions])
+        needing = knots.is_crowded(state["edf_"][..., positions], sizes)
+        # The residuals of a group agree in any case.
+        if data.groups is None:
+            rows = np.flatnonzero(data.weights)
+            rows = rows[:: -(-len(rows) // knots.MOST_CHECKED_ROWS)]
+            x = design.x[rows]
+            eta = state["intercept_"] + sum(
+                curves_at(design.terms, state["coef_"], state["slopes_"], x, 1)
+            )
+            eta += 0 if data.offset is None else data.offset[rows]
+            residuals = _scores(problem, rows, eta)
+            needing |= knots.misses_a_curve(x[:, positions], residuals)
+        return np.asarray(positions[needing])
 
     def _tuned_state(self, problem: Problem) -> tuple[dict[str, Any], Status, Problem]:
         check_choice("criterion", self.criterion, ("auto", "cv", "reml", "blend"))
@@ -160,12 +176,16 @@ class TunedAdditive(Tuned, Additive):
             slope_penalty = slope_penalty_for(problem)
             if slope_penalty:
                 problem = self._redesigned(problem, counts, slope_penalty)
+        best = last = super()._tuned_state(problem)
         while True:
-            state, status, solved = super()._tuned_state(problem)
-            if (grown := self._grown_knots(problem, state["edf_"])) == counts:
-                return state, status, solved
-            counts = grown
-            problem = self._redesigned(problem, counts, slope_penalty)
+            needing = self._needing_knots(problem, last[0])
+            if (grown := knots.doubled(counts, needing, problem.design.n_columns)) == counts:
+                return best
+            counts, problem = grown, self._redesigned(problem, grown, slope_penalty)
+            last = super()._tuned_state(problem)
+            # One doubling may gain nothing where the next gains much, so growth goes on regardless.
+            if np.mean(last[0]["cv_loss_"] / (best[0]["cv_loss_"] + 1e-300)) < 1:
+                best = last
 
     def _coefficients(self, evaluator: Evaluator, theta: Array) -> dict[str, Array]:
         design = additive_design(evaluator)

@@ -21,6 +21,8 @@ class Span:
     shifts: Array
     # Whether fits grow so dear below the best shift that a scan should stop once it is past.
     is_dear_below: bool = False
+    # Above this shift the groups are all but off.
+    knee: float = np.inf
     # Each target's span on its own, where they differ: an L1 penalty has the units of y.
     by_target: tuple["Span", ...] = ()
     # For each group of columns: the sum of the Hessian's diagonal over them, and their number.
@@ -32,6 +34,8 @@ class Span:
 _NEAR_SHIFTS = np.array([2.5, 0.0, -2.5])
 # The threshold in `net_centres` is for orthogonal columns. Real ones do better with about half.
 _THRESHOLD_SHARE = 0.5
+# At this shift, each curve has about three degrees of freedom.
+_ADDITIVE_KNEE = -4.0
 
 
 def _even_span(size: int, low: float, high: float, shifts: Array) -> Span:
@@ -152,4 +156,4 @@ def additive_span(
         low[k] = min(low[k], max(interpolating, least_exact))
         high[k] = max(high[k], 1e4 * low[k])
     low, high, centre = (np.log(v * curvature) for v in (low, high, centre))
-    return Span(low, high, centre, np.linspace(3, -12, 4))
+    return Span(low, high, centre, np.linspace(3, -12, 4), knee=_ADDITIVE_KNEE)

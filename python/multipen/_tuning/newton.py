@@ -88,6 +88,7 @@ class _Plan:
             n_starts=self.n_starts,
             seed=self.seed,
             guide=guide,
+            knee=span.knee,
             stops_early=span.is_dear_below,
         )
         best, spread = yield from search.run(None if isinstance(spread, float) else spread)

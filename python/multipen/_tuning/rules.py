@@ -36,7 +36,8 @@ DEPENDENT_RISE = 4.0
 RIDGE_SPREAD = SpreadRule(pilot=0.5, rate=0.3, power=1, smallest=0.02, largest=1.0)
 NET_SPREAD = SpreadRule(pilot=0.5, rate=0.15, power=1, smallest=0.02, largest=0.5)
 
-BLEND_SPREAD = SpreadRule(pilot=3.0, rate=2.0, power=2, smallest=0.3, largest=6.0)
+# Curves differ far more than blocks do, and a likelihood gains little by chance.
+BLEND_SPREAD = SpreadRule(pilot=4.0, rate=4.0, power=1, smallest=0.3, largest=8.0)
 # For additive models tuned by held-out loss alone.
 ADDITIVE_SPREAD = 2.0
 

@@ -51,6 +51,8 @@ class Search:
     # That of a far cheaper criterion whose minimum lies close by, if there is one.
     guide: Probe | None
     stops_early: bool
+    # Above this shift the groups are all but off, and no gradient shows which should not be.
+    knee: float
     # The best common shift, once it is known.
     shift: float = 0.0
 
@@ -177,7 +179,10 @@ class Search:
         search, start, curvature = self, self._pooling.added_to(single), scan.curvature
         if rule is not None:
             trial = replace(self, spread=rule.pilot, box=self.box.loosened(_PILOT_TOLERANCE))
-            pilot = yield from trial._descend(trial._pooling.added_to(single), curvature)
+            origin = single
+            if self.shift > self.knee:
+                origin = yield from self.probe.point(self.box.admit(self.centre + self.knee))
+            pilot = yield from trial._descend(trial._pooling.added_to(origin), curvature)
             pilot = trial._pooling.taken_from(pilot)
             search = replace(self, spread=rule((single.value - pilot.value) / (self._size - 1)))
             start = min(
