@@ -38,7 +38,7 @@ def test_a_new_term_is_fitted_tuned_banded_and_bounded():
     rng = np.random.default_rng(0)
     X = rng.random((200, 2))
     y = 4 * X[:, 0] ** 2 + X[:, 1] + 0.1 * rng.normal(size=200)
-    model = mp.AdditiveSplineCV().fit(X, y)
+    model = mp.AdditiveSplineCV(criterion="reml").fit(X, y)
     assert model.term_kinds_ == ["parabola"] * 2
     assert model.lambdas_[0] < model.lambdas_[1]
 

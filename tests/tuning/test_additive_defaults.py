@@ -132,7 +132,7 @@ def test_bands_hold_their_coverage(sampling):
             weights, groups = None, np.arange(400) // 8
             X[:, 0], noise = X[groups, 0], noise + rng.normal(size=50)[groups]
         noise = noise * 4 / np.sqrt(weights) if sampling == "precision" else noise
-        mean = np.sin(6 * X[:, 0]) + X[:, 1]
+        mean = 2 * np.sin(6 * X[:, 0]) + X[:, 1]
         lower, upper = (
             mp.AdditiveSplineCV().fit(X, mean + noise, weights, groups=groups).mean_band(X)
         )

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
+from scipy.special import ndtri, stdtrit
 
 from multipen._backend.evaluator import Evaluator
 from multipen._backend.noise import Noise
@@ -20,6 +21,8 @@ from multipen._runtime.native import Array
 _BLOCK_ENTRIES = 2**21
 # A group's residuals are scaled up for at most this leverage.
 _GREATEST_LEVERAGE = 0.75
+# The model of one correlation counts as much as this many groups' own sums.
+_MODEL_GROUPS = 30
 
 
 def _group_sums(problem: Problem, values: Array) -> Array:
@@ -38,56 +41,73 @@ def _group_sums(problem: Problem, values: Array) -> Array:
     return sums
 
 
-def independent_covariance(evaluator: Evaluator, noise: Noise) -> Array:
-    """Ω, if the rows are independent."""
-    return evaluator.problem.design.native().gram(noise.variances, evaluator.threads)
+def _correlation(groups: Array, noise: Noise, complements: Array) -> float:
+    """That of two rows of one group. `complements` are one minus the groups' leverages."""
+    counted = noise.variances > 0
+    standard = np.divide(noise.scores, np.sqrt(noise.variances), where=counted, out=0.0 * counted)
+    sizes = np.bincount(groups, counted)
+    excess = np.bincount(groups, standard) ** 2 / complements - sizes
+    return float(np.clip(excess.sum() / max(sizes @ (sizes - 1), 1), 0, 1))
 
 
-def grouped_covariance(evaluator: Evaluator, noise: Noise, inverse: Array) -> Array:
-    """Ω, from the groups' own sums of scores. `inverse` is H⁻¹.
+def grouped_covariance(evaluator: Evaluator, noise: Noise, inverse: Array, plain: Array) -> Array:
+    """Ω, for rows in groups. `inverse` is H⁻¹, and `plain` is Ω for independent rows.
 
-    A fit leans towards each group, and so hides part of its noise. That part is put back by the
-    group's leverage for a shift of all its rows, which is how groups mostly differ.
+    The groups' own sums of scores hold under any dependence, but are erratic if the groups are few.
+    They are averaged with what one correlation between all rows of a group would give.
     """
     groups = evaluator.problem.data.groups
     assert groups is not None
-    scores, shifts = _group_sums(evaluator.problem, np.c_[noise.scores, noise.curvature])
+    values = np.c_[noise.scores, noise.curvature, np.sqrt(noise.variances)]
+    scores, shifts, common = _group_sums(evaluator.problem, values)
+    # A fit leans towards each group, and so hides part of its noise. That part is put back by the
+    # group's leverage for a shift of all its rows, which is how groups mostly differ.
     totals = np.bincount(groups, noise.curvature)
     leverages = np.sum(shifts @ inverse * shifts, axis=1) / np.where(totals > 0, totals, 1)
-    scores /= 1 - leverages.clip(0, _GREATEST_LEVERAGE)[:, None]
-    return np.asarray(scores.T @ scores)
+    complements = 1 - leverages.clip(0, _GREATEST_LEVERAGE)
+    scores /= complements[:, None]
+    correlation = _correlation(groups, noise, complements)
+    modelled = (1 - correlation) * plain + correlation * (common.T @ common)
+    trust = 1 - _MODEL_GROUPS / (_MODEL_GROUPS + np.count_nonzero(totals))
+    return np.asarray(trust * (scores.T @ scores) + (1 - trust) * modelled)
 
 
-def group_effect(evaluator: Evaluator, lambdas: Array, target: int, noise: Noise) -> float:
-    """By what factor the groups multiply the noise that the penalties have to hold back.
+class Sandwich:
+    """At one target's fit."""
 
-    It differs between terms. The mean leans towards the terms where it is large, since those
-    carry most of the error.
-    """
-    penalty = evaluator.problem.design.penalty
-    inverse = evaluator.inverse_hessian(lambdas, np.array([target]))
-    entries = penalty.factors * lambdas[penalty.parameters]
+    def __init__(self, evaluator: Evaluator, lambdas: Array, target: int, noise: Noise) -> None:
+        problem = evaluator.problem
+        self._penalty, self._lambdas, self._noise = problem.design.penalty, lambdas, noise
+        self._inverse = evaluator.inverse_hessian(lambdas, np.array([target]))
+        self._middle = self._plain = problem.design.native().gram(
+            noise.variances, evaluator.threads
+        )
+        self._widening = 1.0
+        if (groups := problem.data.groups) is not None:
+            self._middle = grouped_covariance(evaluator, noise, self._inverse, self._plain)
+            # The noise is known only from the groups, so a 95% band needs Student's quantile.
+            count = len(np.unique(groups[problem.data.weights > 0]))
+            self._widening = (stdtrit(max(count - 1, 1), 0.975) / ndtri(0.975)) ** 2
 
-    def by_parameter(covariance: Array) -> Array:
-        variances = np.sum(inverse @ covariance * inverse, axis=1)
-        return np.bincount(penalty.parameters, entries * variances[penalty.coefficients])
+    def _penalized_noise(self, middle: Array) -> Array:
+        """What the noise adds to each parameter's part of the penalty, on average."""
+        penalty = self._penalty
+        variances = np.sum(self._inverse @ middle * self._inverse, axis=1)
+        entries = penalty.factors * variances[penalty.coefficients]
+        return np.bincount(penalty.parameters, entries, len(self._lambdas))
 
-    grouped = by_parameter(grouped_covariance(evaluator, noise, inverse))
-    independent = by_parameter(independent_covariance(evaluator, noise))
-    noisy = (independent > 0) & (grouped > 0)
-    if not noisy.any():
-        return 1.0
-    return max(float(np.average(grouped[noisy] / independent[noisy], weights=grouped[noisy])), 1.0)
+    def group_effects(self) -> Array:
+        """For each parameter, by what factor the groups multiply the noise that it holds back.
 
+        It is large for a column that varies only between groups, and one for one that does not.
+        """
+        if self._middle is self._plain:
+            return np.ones(len(self._lambdas))
+        grouped, plain = map(self._penalized_noise, (self._middle, self._plain))
+        return np.asarray(np.maximum(grouped / np.where(plain > 0, plain, np.inf), 1))
 
-def error_covariance(evaluator: Evaluator, lambdas: Array, target: int, noise: Noise) -> Array:
-    problem = evaluator.problem
-    inverse = evaluator.inverse_hessian(lambdas, np.array([target]))
-    scale = noise.scale
-    if problem.data.groups is None:
-        middle = independent_covariance(evaluator, noise)
-    else:
-        middle = grouped_covariance(evaluator, noise, inverse)
-        scale *= group_effect(evaluator, lambdas, target, noise)
-    middle = middle + np.diag(scale * problem.design.penalty.weights(lambdas))
-    return np.asarray(inverse @ middle @ inverse)
+    def covariance(self) -> Array:
+        bias = self._noise.scale * self._penalty.weights(self._lambdas * self.group_effects())
+        return np.asarray(
+            self._widening * self._inverse @ (self._middle + np.diag(bias)) @ self._inverse
+        )

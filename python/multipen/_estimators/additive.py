@@ -9,7 +9,7 @@ import numpy as np
 
 from multipen._backend.evaluator import GRADIENT, Evaluator
 from multipen._backend.noise import is_evenly_weighted, noise_of
-from multipen._backend.sandwich import error_covariance
+from multipen._backend.sandwich import Sandwich
 from multipen._estimators.bands import Band, half_widths
 from multipen._estimators.coef_table import additive_coef_table
 from multipen._estimators.frequencies import Counted
@@ -148,12 +148,18 @@ class Additive(Counted):
             edf -= [shrinkage[columns].sum() for columns in design.columns]
         return edf
 
+    def _band_penalties(self, lambdas: Array, edf: Array) -> Array | None:
+        """Those at which to take the bands, if not the fit's. `edf` are by parameter."""
+        return None
+
     def _by_target(self, evaluator: Evaluator, lambdas: Array, targets: Array) -> dict[str, Array]:
         problem, reduced = evaluator.problem, self._reduced(evaluator)
         source = evaluator if evaluator.has_evidence else reduced
         evidence = source.evidence(lambdas, targets, GRADIENT)
         inverse = reduced.inverse_hessian(lambdas, targets)
         edf = self._edf(additive_design(evaluator), evidence.edf, inverse)
+        if (lower := self._band_penalties(lambdas, evidence.edf)) is not None:
+            inverse = reduced.inverse_hessian(lower, targets)
         size, used = problem.data.sample_size(), 1 + edf.sum()
         plain = is_evenly_weighted(problem) and problem.data.groups is None
         if plain and problem.family.is_least_squares:
@@ -166,7 +172,11 @@ class Additive(Counted):
             dispersion = np.array([noise.dispersion for noise in noises])
             covariance = np.array(
                 [
-                    noise.scale * inverse if plain else error_covariance(reduced, lambdas, t, noise)
+                    noise.scale * inverse
+                    if plain
+                    else Sandwich(
+                        reduced, lambdas if lower is None else lower, t, noise
+                    ).covariance()
                     for t, noise in zip(targets, noises, strict=True)
                 ]
             )

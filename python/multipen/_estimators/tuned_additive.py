@@ -10,7 +10,7 @@ from multipen._backend.evaluator import Evaluator
 from multipen._backend.forms import MOST_KERNEL_SPLINE_ROWS, exact_splines_have_leverages
 from multipen._backend.noise import noise_of
 from multipen._backend.problem import Problem
-from multipen._backend.sandwich import group_effect
+from multipen._backend.sandwich import Sandwich
 from multipen._backend.status import Status
 from multipen._estimators import knots
 from multipen._estimators.additive import DEFAULT_KNOTS, Additive, additive_design, curves_at
@@ -23,7 +23,7 @@ from multipen._model.additive_design import AdditiveDesign
 from multipen._model.ranges import Span, additive_span
 from multipen._runtime.native import Array
 from multipen._tuning import rules
-from multipen._tuning.criteria import Blend, HeldOut, MarginalLikelihood
+from multipen._tuning.criteria import Blend, Complexity, Criterion, HeldOut, MarginalLikelihood
 from multipen._tuning.newton import Newton
 from multipen._tuning.pilot import pilot_penalties
 from multipen._tuning.selection import Selector
@@ -89,34 +89,42 @@ class TunedAdditive(Tuned, Additive):
             )
         return self.criterion
 
-    def _information(self, evaluator: Evaluator, space: Space) -> Array:
-        """Rows in groups are worth less than the likelihood takes them to be."""
-        information = row_information(evaluator, space)
-        if evaluator.problem.data.groups is None:
-            return information
+    def _group_effects(self, evaluator: Evaluator, space: Space) -> Array:
+        """By target and term, how many times noisier the groups make what it is fitted to."""
         reduced, lambdas = self._reduced(evaluator), pilot_penalties(evaluator, space)
         eta = reduced.fitted(lambdas, reduced.targets)
-        noises = (noise_of(reduced.problem, t, eta[:, t]) for t in reduced.targets.tolist())
-        effects = [group_effect(reduced, lambdas[t], t, noise) for t, noise in enumerate(noises)]
-        return np.asarray(information / effects)
+        noises = [noise_of(reduced.problem, t, column) for t, column in enumerate(eta.T)]
+        return np.array(
+            [
+                Sandwich(reduced, lambdas[t], t, noise).group_effects()
+                for t, noise in enumerate(noises)
+            ]
+        )
 
     def _search(self, criterion: str, evaluator: Evaluator, space: Space) -> Selector:
-        unpooled = criterion == "cv" and self.spread in (0, np.inf)
-        information = (
-            np.ones(len(evaluator.targets)) if unpooled else self._information(evaluator, space)
-        )
+        if criterion == "cv" and self.spread in (0, np.inf):
+            return self._as_asked(Newton(HeldOut(np.ones(len(evaluator.targets))), np.inf))
+        problem, information = evaluator.problem, row_information(evaluator, space)
+        shift = rules.REML_SHIFT * (criterion == "blend")
+        likelihood: Criterion = MarginalLikelihood(information, shift)
+        if problem.data.groups is not None:
+            effects, reduced = self._group_effects(evaluator, space), self._reduced(evaluator)
+            spectra = additive_design(reduced).spectra(reduced.gram()) * problem.curvature
+            charge = Complexity(effects - 1, spectra * np.exp(shift))
+            likelihood = Blend(((1, likelihood), (1, charge)))
+            # The noisiest terms carry most of the error in a held-out loss.
+            information = information / np.average(effects, axis=1, weights=effects)
         validation = self._as_asked(Newton(HeldOut(information), rules.ADDITIVE_SPREAD))
         if criterion == "cv":
             return validation
         if criterion == "reml":
-            return self._as_asked(Newton(MarginalLikelihood(information), np.inf))
-        likelihood = MarginalLikelihood(information, rules.REML_SHIFT)
+            return self._as_asked(Newton(likelihood, np.inf))
         blend = Blend(
             ((rules.REML_SHARE, likelihood), (1 - rules.REML_SHARE, validation.criterion))
         )
         search = self._as_asked(Newton(blend, rules.BLEND_SPREAD, guide=likelihood))
         # The user's own folds, or row groups, may know of dependence that the likelihood does not.
-        declared = self.cv is not None or evaluator.problem.data.groups is not None
+        declared = self.cv is not None or problem.data.groups is not None
         return Vetoed(search, validation) if declared and self.criterion == "auto" else search
 
     def _tune(self, problem: Problem) -> Tuning:
@@ -186,6 +194,16 @@ class TunedAdditive(Tuned, Additive):
             # One doubling may gain nothing where the next gains much, so growth goes on regardless.
             if np.mean(last[0]["cv_loss_"] / (best[0]["cv_loss_"] + 1e-300)) < 1:
                 best = last
+
+    def _band_penalties(self, lambdas: Array, edf: Array) -> Array | None:
+        """A term that was tuned to a line may have a curve that was too weak to show.
+
+        Its band allows for one as large as the noise, which has half a degree of freedom.
+        """
+        flat = (edf > 0) & (edf < 0.5)
+        if not (self._is_default_search and flat.any()):
+            return None
+        return np.asarray(lambdas * np.divide(edf, 1 - edf, where=flat, out=np.ones(len(edf))))
 
     def _coefficients(self, evaluator: Evaluator, theta: Array) -> dict[str, Array]:
         design = additive_design(evaluator)

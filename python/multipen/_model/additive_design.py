@@ -86,6 +86,15 @@ class AdditiveDesign(Design):
             fixed = slope_penalty * free * np.repeat(squares, [1, *widths])
             self.penalty = replace(self.penalty, fixed=fixed)
 
+    def spectra(self, gram: Array) -> Array:
+        """Each parameter's term's `spectrum`, padded with zeros."""
+        spectra = np.zeros((len(self.labels), max(term.width for term in self.terms)))
+        for term, columns, k in zip(self.terms, self.columns, self.term_parameters, strict=True):
+            if k != UNPENALIZED:
+                values = term.spectrum(gram[columns, columns], gram[0, columns])
+                spectra[k, : len(values)] = values
+        return spectra
+
     def far_rows(self) -> Array:
         """A mask of the rows that lie so far out in some column that no others predict them."""
         far = np.zeros(len(self.x), dtype=bool)

@@ -1,5 +1,6 @@
 """Where the penalties matter, taken from the data."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -156,4 +157,9 @@ def additive_span(
         low[k] = min(low[k], max(interpolating, least_exact))
         high[k] = max(high[k], 1e4 * low[k])
     low, high, centre = (np.log(v * curvature) for v in (low, high, centre))
-    return Span(low, high, centre, np.linspace(3, -12, 4), knee=_ADDITIVE_KNEE)
+    # Degrees of freedom grow as λ^-¼, and a scan must come near using up the largest basis.
+    widest = max((len(term.knots) for term in reduced.terms if term.n_free), default=0)
+    further = (
+        math.ceil(4 * math.log(max(widest / 20, 1)) / 5) if robust and not design.exact_terms else 0
+    )
+    return Span(low, high, centre, 3.0 - 5 * np.arange(4 + further), knee=_ADDITIVE_KNEE)

@@ -130,6 +130,31 @@ class AverageInformation(MarginalLikelihood):
 
 
 @dataclass(frozen=True, eq=False)
+class Complexity(Criterion):
+    """Charges each parameter a multiple of its own part of the likelihood's determinant.
+
+    Beside the marginal likelihood, an `excess` of e acts as if that parameter's coefficients saw
+    1 + e times the noise that the others do.
+    """
+
+    # By target and parameter.
+    excess: Array
+    # By parameter: the eigenvalues of the loss's Hessian in its coefficients, padded with zeros.
+    spectra: Array
+    likelihood_share = 1.0
+
+    def evaluate(self, trials: Trials, points: Array, owners: Array, order: int) -> Scores:
+        halves = _by_owner(self.excess[owners.ravel()], owners) / 2
+        ratios = self.spectra / np.exp(points)[:, :, None]
+        values = np.log1p(ratios).sum(axis=2) @ halves.T
+        if order == VALUE:
+            return Scores(values)
+        kept = ratios[0] / (1 + ratios[0])
+        curvatures = halves * np.sum(kept * (1 - kept), axis=1)
+        return Scores(values, -halves * kept.sum(axis=1), curvatures[:, None] * np.eye(len(kept)))
+
+
+@dataclass(frozen=True, eq=False)
 class Blend(Criterion):
     """A weighted sum of criteria."""
 
@@ -137,7 +162,7 @@ class Blend(Criterion):
 
     @property
     def likelihood_share(self) -> float:  # type: ignore[override]
-        return sum(weight * part.likelihood_share for weight, part in self.parts)
+        return min(sum(weight * part.likelihood_share for weight, part in self.parts), 1)
 
     def evaluate(self, trials: Trials, points: Array, owners: Array, order: int) -> Scores:
         zero = np.zeros(())

@@ -126,17 +126,28 @@ class Term(ABC):
         """A bound on the sum of `variances`, which outlying rows would inflate."""
         return np.inf
 
+    def _beyond_free(self, gram: Array, means: Array) -> Array:
+        """The covariance of the term's columns, less what its free columns explain."""
+        block = gram - means[:, None] * means
+        for j in np.flatnonzero(self.penalty_factors == 0):
+            block -= block[j, :, None] * (block[j] / (block[j, j] or 1))
+        return np.asarray(block)
+
+    def spectrum(self, gram: Array, means: Array) -> Array:
+        """The penalties at which each of the term's penalized directions is shrunk by half."""
+        penalized = np.flatnonzero(self.penalty_factors)
+        roots = np.sqrt(self.penalty_factors[penalized])
+        block = self._beyond_free(gram, means)[penalized[:, None], penalized]
+        return np.asarray(np.linalg.eigvalsh(block / roots / roots[:, None]).clip(min=0))
+
     def variances(self, gram: Array, means: Array, n_rows: int) -> Array:
         """What each penalized column adds to the fit's variance, for a unit of prior variance.
 
-        `gram` and `means` are those of the term's columns. The free columns are projected out.
+        `gram` and `means` are those of the term's columns.
         """
         factors = self.penalty_factors
         free = factors == 0
-        block = gram - means[:, None] * means
-        for j in np.flatnonzero(free):
-            block -= block[j, :, None] * (block[j] / (block[j, j] or 1))
-        left = block.diagonal()[~free]
+        left = self._beyond_free(gram, means).diagonal()[~free]
         # A difference is known only to the rounding of its terms.
         return np.asarray(
             np.maximum(left, 1e-12 * gram.diagonal()[~free] + 1e-100) / factors[~free]
