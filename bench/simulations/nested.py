@@ -50,8 +50,8 @@ def importance(group_size: int, runs: int) -> Counter[str]:
 def coverage(setting: str, runs: int) -> list[object]:
     """Of `tuning_cost`'s interval, for default ridge with an R² of 0.5.
 
-    The columns are standard normal, so a fit's loss on new rows is known exactly. The truth for a
-    way of tuning is its mean over all the training sets of all the runs.
+    The columns are standard normal, so a fit's loss on new rows is known exactly. One truth is
+    that of a run's own fits, and the other its mean over all the runs.
     """
     n, size, shares = _SETTINGS[setting]
     rng = np.random.default_rng(list(_SETTINGS).index(setting))
@@ -67,15 +67,13 @@ def coverage(setting: str, runs: int) -> list[object]:
         X = rng.normal(size=(n, len(coef)))
         y = X @ coef + rng.normal(size=n)
         folds = list(KFold(5).split(X))
-        train = folds[0][0]
-        truths.append(risk(model, X[train], y[train]) - risk(one, X[train], y[train]))
+        truths.append([risk(model, X[t], y[t]) - risk(one, X[t], y[t]) for t, _ in folds])
         intervals.append([mp.tuning_cost(model, X, y, cv).interval for cv in (folds, folds[:1])])
-    (low, high), (single_low, single_high) = np.transpose(intervals, (1, 2, 0))
-    mean = np.mean(truths)
+    own = np.mean(truths, axis=1), np.array(truths)[:, 0]
     covered = [
-        (low <= mean) & (mean <= high),
-        (single_low <= truths) & (truths <= single_high),
-        (single_low <= mean) & (mean <= single_high),
+        (low <= truth) & (truth <= high)
+        for (low, high), fits in zip(np.transpose(intervals, (1, 2, 0)), own, strict=True)
+        for truth in (fits, np.mean(truths))
     ]
     return [setting, f"{n} x {len(coef)}", *(f"{np.mean(each):.0%}" for each in covered)]
 
@@ -89,8 +87,8 @@ def main() -> None:
     if arguments.runs is not None and arguments.runs < 1:
         parser.error("--runs must be at least 1")
     if arguments.check == "coverage":
-        header = ["Groups", "Shape", "5 folds", "One split, its own fits", "One split, on average"]
-        print(table(header))
+        truths = [f"{cv}, {of}" for cv in ("5 folds", "1 split") for of in ("own fits", "average")]
+        print(table(["Groups", "Shape", *truths]))
         for setting in _SETTINGS:
             print(line(coverage(setting, arguments.runs or 200)), flush=True)
         return

@@ -20,6 +20,7 @@ def _replicate(n: int, count: int, seed: int) -> tuple[float, float]:
     y = X @ _COEF + rng.normal(size=n)
     model = mp.MultiGroupElasticNetCV(
         feature_groups=_GROUPS * count // 8,
+        l1_ratio=0.5,
         max_coef=1.0,
         standardize=False,
         cv=FOLDS,

@@ -245,6 +245,16 @@ def test_workers_keep_scikit_learns_settings(report):
             assert_close(loss_of(report(model, frame, Y, 2)), loss_of(local))
 
 
+@REPORTS
+def test_a_dask_cluster_gives_the_local_result(report):
+    distributed = pytest.importorskip("distributed")
+    model = make_pipeline(StandardScaler(), ridge())
+    options = {"processes": False, "n_workers": 1, "threads_per_worker": 2}
+    with distributed.Client(dashboard_address=None, **options), joblib.parallel_config("dask"):
+        remote = report(model, X, Y, 3)
+    assert_close(remote.interval, report(model, X, Y, 3).interval)
+
+
 def test_threads_of_one_worker_keep_their_own_warnings():
     before, found = (list(warnings.filters), warnings.showwarning), {}
     barrier = threading.Barrier(3)

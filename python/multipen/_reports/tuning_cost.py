@@ -33,8 +33,8 @@ class TuningCost(Summary):
     difference : float
         `tuned_loss` minus `one_penalty_loss`: below zero favours many penalties.
     interval : (float, float)
-        A confidence interval for `difference`. With one outer split it is conditional on the
-        training rows: it compares the two fits to them, and not the two ways of tuning.
+        A confidence interval for `difference`: that between the fits to these training sets, on
+        new rows. Other data may give another, and more so if there is only one outer split.
     verdict : {"many", "one", "unclear"}
         Whether the interval lies below zero, above it, or across it.
     fold_losses : ndarray of shape (rows of the table, outer folds)
@@ -84,14 +84,17 @@ def _report(
     held_out: HeldOut, ties: dict[str, Array], title: str, confidence: float, scoring: Any
 ) -> TuningCost:
     losses = held_out.fold_losses()
-    notes = [f"Differences are from one penalty, with {100 * confidence:g}% intervals."]
+    notes = [
+        f"Differences are from one penalty, with {100 * confidence:g}% intervals for the fits to "
+        "these data."
+    ]
     if losses.shape[1] > 1:
         errors = held_out.errors_between_folds(losses)
     else:
         errors = held_out.errors_between_rows()
         notes.append(
             "With one split, the intervals and the verdict are conditional on its training rows: "
-            "they compare these fits, not the ways of tuning. For that, use several folds."
+            "they compare these fits, not the ways of tuning. Several folds come closer to that."
         )
     means, margins = losses.mean(axis=1), errors.margins(confidence)
     differences = means - means[0]

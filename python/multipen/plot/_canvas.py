@@ -44,6 +44,13 @@ def legend(ax: Any, entries: Sequence[tuple[Any, Any]], **options: Any) -> None:
         entry.set_text(text(label))
 
 
+def legend_above(ax: Any) -> None:
+    """Of the labelled artists, if there are any, where it hides none of them."""
+    if ax.get_legend_handles_labels()[0]:
+        above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
+        ax.legend(ncols=3, fontsize="small", columnspacing=1, **above)
+
+
 def penalty_axis(ax: Any, which: str, values: Array, label: str) -> None:
     """A log scale, which turns linear near zero if a penalty is zero."""
     scale = getattr(ax, f"set_{which}scale")

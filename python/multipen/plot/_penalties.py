@@ -9,7 +9,7 @@ from multipen._estimators.summary import acting_penalties
 from multipen._input.checks import require
 from multipen._runtime.native import Array
 from multipen.plot._arguments import read_model, read_target
-from multipen.plot._canvas import axes_for, label_rows, penalty_axis
+from multipen.plot._canvas import axes_for, label_rows, legend_above, penalty_axis
 
 # With more targets than this, their spread says more than each one's error, and bars would hide it.
 _MOST_TARGETS_WITH_BARS = 4
@@ -79,7 +79,5 @@ def penalties(model: Any, *, target: int | None = None, ax: Any = None) -> Any:
     if 0 < high < 30 * low:
         # Within about one decade, the labels of a log scale overlap.
         ax.set_xlim(low / 6, high * 6)
-    if ax.get_legend_handles_labels()[0]:
-        above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
-        ax.legend(ncols=3, fontsize="small", columnspacing=1, **above)
+    legend_above(ax)
     return ax

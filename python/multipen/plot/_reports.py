@@ -7,7 +7,7 @@ import numpy as np
 from multipen._input.checks import require
 from multipen._reports.importance import GroupImportance
 from multipen._reports.tuning_cost import TuningCost
-from multipen.plot._canvas import axes_for, label_rows, text
+from multipen.plot._canvas import axes_for, label_rows, legend_above, text
 
 
 def importance(result: GroupImportance, *, ax: Any = None) -> Any:
@@ -42,7 +42,7 @@ def importance(result: GroupImportance, *, ax: Any = None) -> Any:
     ax.plot(result.null_loss - result.alone[order], rows, "C1D", markersize=4, label="alone")
     label_rows(ax, [result.groups[j] for j in order])
     ax.set_xlabel(f"held-out {result.loss_name} that the group saves")
-    ax.legend(ncols=2, fontsize="small", loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
+    legend_above(ax)
     return ax
 
 
@@ -77,5 +77,5 @@ def cost(result: TuningCost, *, ax: Any = None) -> Any:
     pairs = zip(table["penalties"], table["model"], strict=True)
     ax.set_xticks(x, [text(f"{count}\n{name}") for count, name in pairs])
     ax.set(xlabel="free penalties", ylabel="loss")
-    ax.legend()
+    legend_above(ax)
     return ax
