@@ -23,6 +23,10 @@ class AdditiveSpline(Regressor, Given, Additive):
         Knots at quantiles of the distinct values; "all" gives the exact smoothing spline.
     linear : sequence, optional
         Columns that enter linearly, with no penalty.
+    slope_penalty : float
+        A ridge penalty on each term's overall slope, on its standardized column.
+    frequency_weights : bool
+        Whether a weight counts rows, which matters for the bands.
     family : {"gaussian", "poisson"}
     n_jobs : int, optional
         Threads; by default, those that the process may use.
@@ -72,7 +76,11 @@ class AdditiveSplineCV(Regressor, TunedAdditive):
     ----------
     criterion : {"auto", "cv", "reml", "blend"}
         Held-out loss, restricted marginal likelihood, or a blend of the two. "auto" is the blend,
-        or "cv" once `cv`, `grid`, `spread` or row groups are given.
+        or "cv" once `grid` or `spread` is given.
+    n_knots : "auto", or as for `AdditiveSpline`
+        "auto" starts with 20, and doubles them for a term that needs more.
+    slope_penalty : "auto" or float
+        "auto" penalizes the slopes where the rows may not determine them.
 
     It also takes the parameters of `AdditiveSpline`, without `lambdas`, and the tuning parameters
     of `MultiGroupRidgeCV`.

@@ -121,8 +121,13 @@ class MultiGroupRidgeCV(Regressor, TunedLinear):
         A label per group; equal labels share one free penalty.
     spread : float or "auto"
         How far log-penalties may spread: 0 is one penalty, and `np.inf` the plain minimiser.
-    lambda_range : (float, float), optional
-        The least and greatest penalty; by default taken from the data.
+    criterion : {"auto", "cv", "reml"}
+        By default the marginal likelihood proposes the penalties, and validation decides. "cv" is
+        the held-out loss alone, and "reml" the likelihood alone.
+    lambda_range : (float, float), or a dict of those by group, optional
+        The least and greatest penalty; by default taken from the data. Equal ends fix it.
+    frequency_weights : bool
+        Whether a weight counts rows. Otherwise only the ratios of the weights matter.
     n_starts : int, optional
         Starting points for the gradient search.
     rule : {"min", "1se"}
@@ -161,7 +166,8 @@ class MultiGroupElasticNetCV(Regressor, TunedLinear):
     """The elastic net with a tuned penalty for each group.
 
     It takes the parameters of `MultiGroupRidgeCV`, and the `l1_ratio` and `max_coef` of
-    `MultiGroupElasticNet`.
+    `MultiGroupElasticNet`. `l1_ratio` may also be a list to choose from, or "auto", the default:
+    0.5 on a Gaussian response of unit deviation. `lambdas_` apply at `l1_ratio_`.
 
     Examples
     --------

@@ -281,8 +281,8 @@ def test_the_default_range_follows_the_response(kind, grid, unit):
 @each(TUNED)
 @pytest.mark.parametrize("grid", [None, 3])
 def test_a_range_that_binds_gives_a_warning(kind, grid):
-    X, y = problem(kind, 300)
-    low = 0.2 if kind in LINEAR else 3e-2
+    X, y = problem(kind, 800)
+    low = 0.2 if kind in LINEAR else 3e-3
     with pytest.warns(UserWarning, match="lambda_range"):
         model = build(kind, lambda_range=(low, 10), grid=grid).fit(X, y)
     assert model.lambdas_.min() == pytest.approx(low)

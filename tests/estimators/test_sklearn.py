@@ -20,6 +20,7 @@ from sklearn.utils.estimator_checks import (
 
 import multipen as mp
 from catalogue import (
+    ADDITIVE_TUNED,
     ALL,
     GIVEN,
     LINEAR,
@@ -49,7 +50,9 @@ def test_estimator_checks(model, check):
             check(model)
     elif name.startswith("check_sample_weight_equivalence") and type(model) in TUNED:
         # It takes weights to count rows.
-        check(clone(model).set_params(frequency_weights=True))
+        # Curves would separate its 15 rows, and a fit that far out keeps too few digits.
+        options = {"lambda_range": (0.01, 100)} if type(model) in ADDITIVE_TUNED else {}
+        check(clone(model).set_params(frequency_weights=True, **options))
     else:
         check(model)
 

@@ -19,12 +19,10 @@ from multipen._tuning.space import Space
 
 # Least squares leaves the lines free if it has this many rows for each.
 _ROWS_A_LINE = 10
-# A linear model's slopes are flattened by the curves that it leaves out, so it asks for too much.
-_SHARE = 0.5
 
 
 def slope_penalty_for(problem: Problem) -> float:
-    """A share of the ridge penalty that the marginal likelihood gives the linear model."""
+    """The ridge penalty that the marginal likelihood gives the linear model."""
     data, design = problem.data, problem.design
     assert isinstance(design, AdditiveDesign)
     has_line = np.array([term.n_free > 0 for term in design.terms])
@@ -40,4 +38,4 @@ def slope_penalty_for(problem: Problem) -> float:
     space = Space(linear.labels, np.arange(size), np.ones(size, dtype=bool))
     proposal = Proposal(evaluator, space, evaluator.targets[:, None], progress=False)
     # Targets share their columns, so the one that needs the least decides.
-    return _SHARE * float(np.exp(proposal.centres[:, 0].min()))
+    return float(np.exp(proposal.centres[:, 0].min()))
