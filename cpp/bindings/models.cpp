@@ -1,4 +1,5 @@
 #include "bindings/arrays.hpp"
+#include "model/cox.hpp"
 #include "model/model.hpp"
 #include "model/row_family.hpp"
 
@@ -34,12 +35,23 @@ void bind_models(py::module_& module) {
   py::class_<Response, std::shared_ptr<Response>>(module, "Response", py::module_local())
       .def(py::init(&make_response))
       .def("row_deviances", &row_deviances)
+      .def(
+          "score",
+          [](const Response& response, const Vector& eta, const Vector& train, const Vector& held) {
+            return response.scoring_loss(0, Weights(train), Weights(held))->deviance(eta);
+          })
+      .def("hessian_times",
+           [](const Response& response, const Vector& eta, const Vector& weights,
+              const Matrix& moves) {
+             return response.training_loss(0, Weights(weights))->expand(eta)->hessian_times(moves);
+           })
       .def("expand",
            [](const Response& response, Index target, const Vector& eta, const Vector& weights) {
              const auto local = response.training_loss(target, Weights(weights))->expand(eta);
              return std::make_tuple(local->residual, local->curvature,
                                     local->curvature_gradient(Vector::Ones(eta.size())));
            });
+  module.def("cox_log_hazards", &cox_log_hazards);
 }
 
 }  // namespace multipen

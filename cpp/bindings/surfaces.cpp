@@ -36,6 +36,9 @@ Problem row_problem(const std::string& form, const Model& settings,
                           : form == "kernel"
                               ? kernel_smoother(model, rows->design, std::move(terms))
                               : backfit_smoother(model, rows->design, std::move(terms));
+  if (const Index copies = rows->response->n_predictors(); copies > 1) {
+    smoother = stacked_smoother(std::move(smoother), copies);
+  }
   return smoother_problem(model, rows, std::move(splits), std::move(smoother), first);
 }
 

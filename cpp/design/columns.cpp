@@ -23,6 +23,7 @@ class CachedColumns final : public Columns {
       if (columns_[j].size() == 0) missing.push_back(j);
     }
     std::sort(missing.begin(), missing.end());
+    missing.erase(std::unique(missing.begin(), missing.end()), missing.end());
     constexpr Index kWidth = 32;
     Matrix buffer;
     for (Index first = 0; first < count(missing); first += kWidth) {
@@ -77,17 +78,82 @@ class CachedColumns final : public Columns {
   mutable Vector norms_;
 };
 
+class StackedColumns final : public Columns {
+ public:
+  StackedColumns(std::shared_ptr<const Columns> columns, Index rows, Index copies)
+      : columns_(std::move(columns)), rows_(rows), copies_(copies) {}
+
+  std::vector<Column> fetch(const Indices& cols) const override {
+    Indices sources = cols;
+    for (Index& j : sources) j /= copies_;
+    std::vector<Column> fetched = columns_->fetch(sources);
+    for (Index j = 0; j < count(cols); ++j) fetched[j].top = cols[j] % copies_ * rows_;
+    return fetched;
+  }
+
+  Screen screen(const Matrix& residuals) const override {
+    const Screen each =
+        columns_->screen(Matrix::Map(residuals.data(), rows_, copies_ * residuals.cols()));
+    Eigen::MatrixXf values(each.values.rows() * copies_, residuals.cols());
+    for (Index m = 0; m < residuals.cols(); ++m) {
+      Eigen::MatrixXf::Map(values.col(m).data(), copies_, each.values.rows()) =
+          each.values.middleCols(m * copies_, copies_).transpose();
+    }
+    const std::scoped_lock lock(mutex_);
+    if (units_.size() == 0) {
+      units_.resize(values.rows());
+      for (Index j = 0; j < units_.size(); ++j) units_[j] = each.unit[j / copies_];
+    }
+    return {std::move(values), units_, each.error};
+  }
+
+  void prepare_screen() const override { columns_->prepare_screen(); }
+
+ private:
+  std::shared_ptr<const Columns> columns_;
+  Index rows_;
+  Index copies_;
+  mutable std::mutex mutex_;
+  mutable Vector units_;
+};
+
+// Dense columns of several predictors are taken this many rows at a time. All the predictors' rows
+// then stay in the first-level cache, and a column that several of them use is read only once.
+constexpr Index kStackedRows = 384;
+
+bool are_dense_and_stacked(const std::vector<Column>& x, Index rows) {
+  return !x.empty() && x[0].rows == nullptr && x[0].size < rows;
+}
+
+// Calls visit(j, part) for consecutive parts of each column.
+template <typename Visit>
+void for_each_stacked_part(const std::vector<Column>& x, Visit visit) {
+  const Index parts = std::max<Index>(1, x[0].size / kStackedRows);
+  const Index step = ((x[0].size / parts) + 8) / 8 * 8;
+  for (Index first = 0; first < x[0].size; first += step) {
+    const Index size = std::min(step, x[0].size - first);
+    for (Index j = 0; j < count(x); ++j) {
+      visit(j, Column{x[j].values + first, nullptr, size, x[j].top + first});
+    }
+  }
+}
+
 }  // namespace
 
 Vector correlate(const std::vector<Column>& x, const Vector& v) {
-  Vector sums(count(x));
+  Vector sums = Vector::Zero(count(x));
+  if (are_dense_and_stacked(x, v.size())) {
+    for_each_stacked_part(x, [&](Index j, const Column& part) { sums[j] += part.dot(v); });
+    return sums;
+  }
   for (Index j = 0; j < count(x); ++j) sums[j] = x[j].dot(v);
   return sums;
 }
 
 Matrix combine(const std::vector<Column>& x, const Matrix& coefs, Index rows) {
   Matrix sums = Matrix::Zero(rows, coefs.cols());
-  if (coefs.cols() > 2 && !x.empty() && x[0].rows == nullptr) {
+  const bool stacked = are_dense_and_stacked(x, rows);
+  if (coefs.cols() > 2 && !stacked && !x.empty() && x[0].rows == nullptr) {
     constexpr Index kWidth = 64;
     Matrix block(rows, std::min(kWidth, count(x)));
     for (Index first = 0; first < count(x); first += kWidth) {
@@ -100,8 +166,13 @@ Matrix combine(const std::vector<Column>& x, const Matrix& coefs, Index rows) {
   Vector sum(rows);
   for (Index k = 0; k < coefs.cols(); ++k) {
     sum.setZero();
-    for (Index j = 0; j < count(x); ++j) {
-      if (coefs(j, k) != 0) x[j].add_to(sum, coefs(j, k));
+    const auto add = [&](Index j, const Column& part) {
+      if (coefs(j, k) != 0) part.add_to(sum, coefs(j, k));
+    };
+    if (stacked) {
+      for_each_stacked_part(x, add);
+    } else {
+      for (Index j = 0; j < count(x); ++j) add(j, x[j]);
     }
     sums.col(k) = sum;
   }
@@ -152,6 +223,11 @@ Matrix cross_products(const std::vector<Column>& a, const std::vector<Column>& b
 
 std::shared_ptr<const Columns> cached_columns(const Design& design) {
   return std::make_shared<CachedColumns>(design);
+}
+
+std::shared_ptr<const Columns> stacked_columns(std::shared_ptr<const Columns> columns, Index rows,
+                                               Index copies) {
+  return std::make_shared<StackedColumns>(std::move(columns), rows, copies);
 }
 
 }  // namespace multipen

@@ -10,36 +10,43 @@ struct Column {
   const double* values;
   const Index* rows;
   Index size;
+  // Where its rows start in η, if that holds several linear predictors.
+  Index top = 0;
 
   double dot(const Vector& v) const {
-    if (rows == nullptr) return Vector::Map(values, size).dot(v);
+    if (rows == nullptr) return Vector::Map(values, size).dot(v.segment(top, size));
     double sum = 0;
-    for (Index i = 0; i < size; ++i) sum += values[i] * v[rows[i]];
+    for (Index i = 0; i < size; ++i) sum += values[i] * v[top + rows[i]];
     return sum;
   }
 
   // v += scale * x
   void add_to(Vector& v, double scale) const {
     if (rows == nullptr) {
-      v += scale * Vector::Map(values, size);
+      v.segment(top, size) += scale * Vector::Map(values, size);
       return;
     }
-    for (Index i = 0; i < size; ++i) v[rows[i]] += scale * values[i];
+    for (Index i = 0; i < size; ++i) v[top + rows[i]] += scale * values[i];
   }
 
   // v += scale * weights * x
   void add_to(Vector& v, double scale, const Vector& weights) const {
     if (rows == nullptr) {
-      v += scale * Vector::Map(values, size).cwiseProduct(weights);
+      v.segment(top, size) +=
+          scale * Vector::Map(values, size).cwiseProduct(weights.segment(top, size));
       return;
     }
-    for (Index i = 0; i < size; ++i) v[rows[i]] += scale * values[i] * weights[rows[i]];
+    for (Index i = 0; i < size; ++i) {
+      v[top + rows[i]] += scale * values[i] * weights[top + rows[i]];
+    }
   }
 
   double squared_norm(const Vector& weights) const {
-    if (rows == nullptr) return Vector::Map(values, size).cwiseAbs2().dot(weights);
+    if (rows == nullptr) {
+      return Vector::Map(values, size).cwiseAbs2().dot(weights.segment(top, size));
+    }
     double sum = 0;
-    for (Index i = 0; i < size; ++i) sum += values[i] * values[i] * weights[rows[i]];
+    for (Index i = 0; i < size; ++i) sum += values[i] * values[i] * weights[top + rows[i]];
     return sum;
   }
 };
@@ -67,11 +74,16 @@ Vector correlate(const std::vector<Column>& x, const Vector& v);
 // X coefs, for columns of the given length.
 Matrix combine(const std::vector<Column>& x, const Matrix& coefs, Index rows);
 
-// A' diag(weights) B. With `symmetric`, the two lists are the same.
+// A' diag(weights) B. With `symmetric`, the two lists are the same. All columns start at row 0.
 Matrix cross_products(const std::vector<Column>& a, const std::vector<Column>& b,
                       const Vector& weights, bool symmetric);
 
 // Copies each column from `design` when it is first fetched. The design must outlive the result.
 std::shared_ptr<const Columns> cached_columns(const Design& design);
+
+// For `copies` linear predictors of `rows` rows each: column j * copies + k is column j of
+// `columns` in the rows of predictor k.
+std::shared_ptr<const Columns> stacked_columns(std::shared_ptr<const Columns> columns, Index rows,
+                                               Index copies);
 
 }  // namespace multipen

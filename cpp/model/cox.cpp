@@ -131,6 +131,13 @@ class RiskSets {
     return sums;
   }
 
+  // The sums of u over the events at each time.
+  Array by_time(const Array& u) const {
+    Array sums = Array::Zero(timeline_.n_times);
+    for (Index e = 0; e < u.size(); ++e) sums[time_of_[e]] += u[e];
+    return sums;
+  }
+
   Array weights;
   Array failed;  // the weights of the rows that fail, and zero for the others
   Array counts;  // c
@@ -154,16 +161,20 @@ struct Risks {
   Array denominators;
 };
 
+// Whether the Hessian is filled in along the constant η, where the loss is flat.
+enum class Level : char { kFree, kPinned };
+
 // The Hessian is a sum over the events of c_e times a covariance, under the probabilities
 // a_ei r_i / S_e. The third derivative is the same sum of third central moments.
 class CoxExpansion final : public Expansion {
  public:
   CoxExpansion(std::shared_ptr<const RiskSets> sets, const Eigen::Ref<const Vector>& eta,
-               double pin)
-      : sets_(std::move(sets)), at_(*sets_, eta), pin_(pin) {
+               Level level)
+      : sets_(std::move(sets)), at_(*sets_, eta) {
     // The curvature is each row's expected number of events: the Hessian at a fixed baseline.
     curvature = spread(Array::Ones(sets_->counts.size())).max(0.0);
-    residual = sets_->failed.matrix() - curvature - pinned(eta);
+    residual = sets_->failed.matrix() - curvature;
+    if (level == Level::kPinned) pin_ = 1 / std::max(curvature.sum(), kTiny);
   }
 
   Matrix hessian_times(const Matrix& moves) const override {
@@ -203,39 +214,36 @@ class CoxExpansion final : public Expansion {
     return at_.risks * sets_->over_events(sets_->counts * u / at_.denominators);
   }
   Vector pinned(const Eigen::Ref<const Vector>& v) const {
-    return pin_ * sets_->failed.matrix().dot(v) * sets_->failed;
+    return pin_ * curvature.dot(v) * curvature;
   }
 
   std::shared_ptr<const RiskSets> sets_;
   Risks at_;
-  double pin_;
+  // With this strength the Hessian equals the curvature along the intercept, and never exceeds it.
+  double pin_ = 0;
 };
 
 class CoxLoss final : public Loss {
  public:
-  enum class Level : char { kFree, kPinned };
-
   CoxLoss(const Timeline& timeline, const Vector& weights, Level level)
-      : sets_(std::make_shared<RiskSets>(timeline, weights)),
-        // This strength matches the curvature's along the intercept.
-        pin_(level == Level::kPinned ? 1 / std::max(sets_->failed.sum(), kTiny) : 0) {}
+      : sets_(std::make_shared<RiskSets>(timeline, weights)), level_(level) {}
 
   double deviance(const Eigen::Ref<const Vector>& eta) const override {
     const Risks at(*sets_, eta);
     const double level = sets_->failed.matrix().dot(eta);
     const double half = (sets_->counts * (at.denominators.log() + at.top)).sum() - level;
-    return (2 * (half - sets_->least)) + (pin_ * level * level);
+    return 2 * (half - sets_->least);
   }
 
   std::shared_ptr<const Expansion> expand(const Eigen::Ref<const Vector>& eta) const override {
-    return std::make_shared<CoxExpansion>(sets_, eta, pin_);
+    return std::make_shared<CoxExpansion>(sets_, eta, level_);
   }
 
   double magnitude() const override { return std::abs(sets_->least); }
 
  private:
   std::shared_ptr<const RiskSets> sets_;
-  double pin_;
+  Level level_;
 };
 
 class Cox final : public Response {
@@ -243,15 +251,14 @@ class Cox final : public Response {
   explicit Cox(Matrix y) : Response(std::move(y)), timeline_(this->y()) {}
 
   std::unique_ptr<Loss> training_loss(Index /*target*/, const Weights& train) const override {
-    return std::make_unique<CoxLoss>(timeline_, *train.shares, CoxLoss::Level::kPinned);
+    return std::make_unique<CoxLoss>(timeline_, *train.shares, Level::kPinned);
   }
 
   std::unique_ptr<Loss> scoring_loss(Index /*target*/, const Weights& train,
                                      const Weights& held) const override {
     const Vector trained = *train.shares * (train.total / held.total);
-    return difference(
-        std::make_unique<CoxLoss>(timeline_, trained + *held.shares, CoxLoss::Level::kFree),
-        std::make_unique<CoxLoss>(timeline_, trained, CoxLoss::Level::kFree));
+    return difference(std::make_unique<CoxLoss>(timeline_, trained + *held.shares, Level::kFree),
+                      std::make_unique<CoxLoss>(timeline_, trained, Level::kFree));
   }
 
  private:
@@ -259,6 +266,13 @@ class Cox final : public Response {
 };
 
 }  // namespace
+
+Vector cox_log_hazards(const Matrix& y, const Vector& eta, const Vector& weights) {
+  const Timeline timeline(y);
+  const RiskSets sets(timeline, weights);
+  const Risks at(sets, eta);
+  return sets.by_time(sets.counts / at.denominators).log() - at.top;
+}
 
 std::shared_ptr<Response> cox_response(Matrix y) { return std::make_shared<Cox>(std::move(y)); }
 

@@ -23,6 +23,8 @@ class Expansion {
   virtual Vector curvature_gradient(const Vector& u) const = 0;
   // Whether the Hessian is diag(curvature).
   virtual bool is_diagonal() const = 0;
+  // A diagonal that is at least the Hessian, so that a step taken by it always descends.
+  virtual const Vector& bound() const { return curvature; }
 
   // Minus the gradient: the weighted y - μ, for a canonical link.
   Vector residual;
@@ -64,6 +66,8 @@ class Response {
   const Matrix& y() const { return y_; }
   // Whether the deviance is the weighted sum of (y - η)², so that one Newton step is exact.
   virtual bool is_least_squares() const { return false; }
+  // How many linear predictors a row has. η holds them one after another, each for all rows.
+  virtual Index n_predictors() const { return 1; }
   virtual std::unique_ptr<Loss> training_loss(Index target, const Weights& train) const = 0;
   // What a fit to the rows `train` is scored by on the rows `held`.
   virtual std::unique_ptr<Loss> scoring_loss(Index target, const Weights& train,

@@ -34,6 +34,20 @@ Penalty::Penalty(Index n_coefficients, Index n_parameters, const Indices& coeffi
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
 }
 
+Penalty Penalty::repeated(Index copies) const {
+  Indices coefficients;
+  std::vector<Entry> entries;
+  Vector weights(fixed_.size() * copies);
+  for (Index i = 0; i < n_coefficients() * copies; ++i) {
+    if (weights.size() != 0) weights[i] = fixed_[i / copies];
+    for_each_entry(i / copies, [&](const Entry& entry) {
+      coefficients.push_back(i);
+      entries.push_back(entry);
+    });
+  }
+  return {n_coefficients() * copies, n_parameters_, coefficients, std::move(entries), weights};
+}
+
 Penalty Penalty::with_l1_ratio(double ratio) const {
   Indices coefficients;
   std::vector<Entry> entries;

@@ -27,6 +27,9 @@ class Penalty {
   // The same, with each entry's factors shared out anew between L1 and L2.
   Penalty with_l1_ratio(double ratio) const;
 
+  // With each coefficient in turn replaced by this many.
+  Penalty repeated(Index copies) const;
+
   Index n_coefficients() const { return count(owners_); }
   Index n_parameters() const { return n_parameters_; }
   bool has_l1() const { return has_l1_; }

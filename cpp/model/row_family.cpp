@@ -53,7 +53,9 @@ class RowLoss final : public Loss {
     return local;
   }
 
-  double magnitude() const override { return std::sqrt(shares_->dot(y_.cwiseAbs2())); }
+  double magnitude() const override {
+    return std::sqrt(shares_->dot(family_.magnitudes(y_).square().matrix()));
+  }
 
  private:
   const RowFamily& family_;

@@ -21,6 +21,8 @@ class RowFamily : public Response {
   using Response::Response;
   virtual Eigen::ArrayXd deviances(const Values& y, const Values& eta) const = 0;
   virtual RowDerivatives derivatives(const Values& y, const Values& eta) const = 0;
+  // The size of the terms in each row's deviance, near a fit.
+  virtual Eigen::ArrayXd magnitudes(const Values& y) const { return y; }
 
   std::unique_ptr<Loss> training_loss(Index target, const Weights& train) const final;
   std::unique_ptr<Loss> scoring_loss(Index target, const Weights& train,

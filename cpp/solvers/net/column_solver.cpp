@@ -1,5 +1,7 @@
 #include "solvers/net/column_solver.hpp"
 
+#include "solvers/net/hessian_products.hpp"
+
 namespace multipen {
 namespace {
 
@@ -15,17 +17,24 @@ void ColumnSolver::set_columns(std::vector<Column> columns,
                                std::shared_ptr<const Expansion> expansion) {
   columns_ = std::move(columns);
   expansion_ = std::move(expansion);
-  weights_ = expansion_->curvature;
+  weights_ = expansion_->bound();
   Vector diagonal(count(columns_));
   for (Index j = 0; j < diagonal.size(); ++j) diagonal[j] = columns_[j].squared_norm(weights_);
   set_diagonal(diagonal);
 }
 
+Vector ColumnSolver::weighted_fit(const std::vector<Column>& x, const Vector& coefs) const {
+  return expansion_->hessian_times(combine(x, coefs, weights_.size()));
+}
+
+void ColumnSolver::restart_sweeps() {
+  origin_ = theta_;
+  drift_.setZero(weights_.size());
+}
+
 void ColumnSolver::jump(const Vector& start) {
-  for (Index j = 0; j < start.size(); ++j) {
-    if (start[j] != theta_[j]) columns_[j].add_to(drift_, start[j] - theta_[j], weights_);
-  }
   theta_ = start;
+  drift_ = weighted_fit(columns_, theta_ - origin_);
 }
 
 double ColumnSolver::sweep(const LocalPenalty& penalty) {
@@ -39,32 +48,27 @@ double ColumnSolver::sweep(const LocalPenalty& penalty) {
     moved += step * step * diagonal_[j];
     columns_[j].add_to(drift_, step, weights_);
   }
+  if (!expansion_->is_diagonal()) drift_ = weighted_fit(columns_, theta_ - origin_);
   return moved;
 }
 
 Vector ColumnSolver::estimate() const { return c_ - correlate(columns_, drift_); }
 
 void ColumnSolver::subtract_image(const Vector& move, Vector& c) const {
-  c -= correlate(columns_, weights_.cwiseProduct(combine(columns_, move, weights_.size())));
+  c -= correlate(columns_, weighted_fit(columns_, move));
 }
 
 Matrix ColumnSolver::entries(const Indices& cols) const {
   const std::vector<Column> some = pick(columns_, cols);
-  return cross_products(some, some, weights_, true);
+  return hessian_products(some, some, *expansion_, true);
 }
 
 Vector ColumnSolver::image(const Indices& rows, const Indices& cols, const Vector& v) const {
-  Vector fitted = Vector::Zero(weights_.size());
-  for (Index k = 0; k < count(cols); ++k) columns_[cols[k]].add_to(fitted, v[k]);
-  fitted.array() *= weights_.array();
-  Vector sums(count(rows));
-  for (Index i = 0; i < count(rows); ++i) sums[i] = columns_[rows[i]].dot(fitted);
-  return sums;
+  return correlate(pick(columns_, rows), weighted_fit(pick(columns_, cols), v));
 }
 
-template <typename Weigh>
 Iterate ColumnSolver::iterate(const Indices& support, const Vector& l2, const Vector& b,
-                              Weigh weigh, double accuracy, Index max_iterations) const {
+                              double accuracy, Index max_iterations) const {
   const Vector ridge = l2 + 1e-12 * diagonal_(support);
   Eigen::ArrayXd pivots = ridge + diagonal_(support);
   if (count(support) > weights_.size()) {
@@ -79,22 +83,20 @@ Iterate ColumnSolver::iterate(const Indices& support, const Vector& l2, const Ve
   return conjugate_gradient(
       b,
       [&](const Vector& v) -> Vector {
-        return correlate(x, weigh(combine(x, v, weights_.size()))) + ridge.cwiseProduct(v);
+        return correlate(x, weighted_fit(x, v)) + ridge.cwiseProduct(v);
       },
       [&](const Vector& r) -> Vector { return scale.cwiseProduct(r); }, accuracy, max_iterations);
 }
 
 Iterate ColumnSolver::newton_direction(const Indices& support, const Vector& l2, const Vector& b,
                                        double accuracy) {
-  const auto weigh = [&](const Matrix& eta) -> Vector { return weights_.cwiseProduct(eta); };
-  return iterate(support, l2, b, weigh, accuracy, kMostStepIterations);
+  return iterate(support, l2, b, accuracy, kMostStepIterations);
 }
 
 Matrix ColumnSolver::solve(const Indices& support, const Vector& l2, const Matrix& b) {
   Matrix x(b.rows(), b.cols());
-  const auto weigh = [&](const Matrix& eta) -> Vector { return expansion_->hessian_times(eta); };
   for (Index k = 0; k < b.cols(); ++k) {
-    x.col(k) = iterate(support, l2, b.col(k), weigh, kSolveAccuracy, kMostSolveIterations).solution;
+    x.col(k) = iterate(support, l2, b.col(k), kSolveAccuracy, kMostSolveIterations).solution;
   }
   return x;
 }

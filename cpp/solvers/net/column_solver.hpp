@@ -10,13 +10,13 @@ namespace multipen {
 
 class ColumnSolver final : public NetSolver {
  public:
-  // minimise() weighs the rows by the loss's curvature, and solve() uses its true Hessian.
+  // A sweep bounds the loss's Hessian by a diagonal, and everything else uses the Hessian itself.
   void set_columns(std::vector<Column> columns, std::shared_ptr<const Expansion> expansion);
   Matrix solve(const Indices& support, const Vector& l2, const Matrix& b) override;
   bool is_direct() const override { return false; }
 
  private:
-  void restart_sweeps() override { drift_.setZero(weights_.size()); }
+  void restart_sweeps() override;
   void jump(const Vector& start) override;
   double sweep(const LocalPenalty& penalty) override;
   Vector estimate() const override;
@@ -26,15 +26,17 @@ class ColumnSolver final : public NetSolver {
   Iterate newton_direction(const Indices& support, const Vector& l2, const Vector& b,
                            double accuracy) override;
   double patience(Index /*support*/) const override { return 24; }
-  // Conjugate gradients on X'HX + diag(l2), where `weigh` applies H.
-  template <typename Weigh>
-  Iterate iterate(const Indices& support, const Vector& l2, const Vector& b, Weigh weigh,
-                  double accuracy, Index max_iterations) const;
+  // Conjugate gradients on X'HX + diag(l2).
+  Iterate iterate(const Indices& support, const Vector& l2, const Vector& b, double accuracy,
+                  Index max_iterations) const;
+  // H X coefs
+  Vector weighted_fit(const std::vector<Column>& x, const Vector& coefs) const;
 
   std::vector<Column> columns_;
   std::shared_ptr<const Expansion> expansion_;
   Vector weights_;
-  // W X times the move from the anchor.
+  Vector origin_;
+  // H X times the move from the origin, which is the anchor.
   Vector drift_;
 };
 

@@ -62,7 +62,7 @@ class RowNetFold final : public NetFold {
       const Index first = count(path);
       const Index size = std::min(kBatch, lambdas.cols() - first);
       if (screens_) guess(lambdas.middleCols(first, size).rowwise().minCoeff());
-      Matrix residuals(rows_.design->rows(), size);
+      Matrix residuals(rows_.offset.size(), size);
       for (Index m = 0; m < size; ++m) {
         path.push_back(set_.solve(lambdas.col(first + m), predict(lambdas, path), tol));
         residuals.col(m) = set_.residual();
@@ -156,7 +156,7 @@ class RowNetFold final : public NetFold {
   }
 
   Matrix times(const Indices& support, const Matrix& coefs) const {
-    return combine(data_->columns->fetch(support), coefs, rows_.design->rows());
+    return combine(data_->columns->fetch(support), coefs, rows_.offset.size());
   }
 
   Vector eta(const NetSolution& fit) const { return rows_.offset + times(fit.support, fit.values); }
@@ -212,7 +212,13 @@ class RowNetFold final : public NetFold {
 
 Problem row_net_problem(std::shared_ptr<const Model> model, std::shared_ptr<const Rows> rows,
                         std::vector<Split> splits) {
-  const auto columns = rows->design->columns();
+  auto columns = rows->design->columns();
+  if (const Index copies = rows->response->n_predictors(); copies > 1) {
+    columns = stacked_columns(columns, rows->design->rows(), copies);
+    auto stacked = std::make_shared<Model>(*model);
+    stacked->penalty = model->penalty.repeated(copies);
+    model = std::move(stacked);
+  }
   if (model->penalty.n_coefficients() > kFewColumns && model->penalty.has_l1())
     columns->prepare_screen();
   const auto data =

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "linalg/product.hpp"
 #include "runtime/memory.hpp"
+#include "solvers/net/hessian_products.hpp"
 
 namespace multipen {
 namespace {
@@ -22,31 +22,6 @@ constexpr Index kLargestGram = 3000;
 // null objective too.
 constexpr double kGapNullShare = 1e-6;
 
-// A'HB, for the Hessian H of a loss. With `symmetric`, the two lists are the same.
-Matrix hessian_products(const std::vector<Column>& a, const std::vector<Column>& b,
-                        const Expansion& local, bool symmetric) {
-  if (local.is_diagonal()) return cross_products(a, b, local.curvature, symmetric);
-  constexpr Index kWidth = 64;
-  const Index n = local.curvature.size();
-  Matrix sums(count(a), count(b));
-  for (Index first = 0; first < count(b); first += kWidth) {
-    const Index width = std::min(kWidth, count(b) - first);
-    Matrix images(n, width);
-    std::vector<Column> right;
-    for (Index j = 0; j < width; ++j) {
-      Vector column = Vector::Zero(n);
-      b[first + j].add_to(column, 1);
-      images.col(j) = local.hessian_times(column);
-      right.push_back({images.col(j).data(), nullptr, n});
-    }
-    const Index top = symmetric ? first : 0;
-    sums.block(top, first, count(a) - top, width) =
-        cross_products({a.begin() + top, a.end()}, right, Vector::Ones(n), false);
-  }
-  if (symmetric) mirror(sums);
-  return sums;
-}
-
 }  // namespace
 
 WorkingSet::WorkingSet(const Model& model, const Rows& rows, const Columns& columns, Index target,
@@ -54,15 +29,16 @@ WorkingSet::WorkingSet(const Model& model, const Rows& rows, const Columns& colu
     : model_(model),
       rows_(rows),
       columns_(columns),
-      shares_(train.shares),
+      shares_(train.shares->replicate(rows.response->n_predictors(), 1)),
       loss_(rows.response->training_loss(target, train)),
       least_squares_(rows.response->is_least_squares()),
       magnitude_(loss_->magnitude()),
       null_objective_(loss_->deviance(rows.offset) / 2),
-      position_(rows.design->cols(), -1),
-      norms_(Vector::Constant(rows.design->cols(), -1)),
-      slot_of_(rows.design->cols(), -1) {
-  watch(where(rows.design->cols(), [&](Index j) { return model.penalty.is_unpenalized(j); }));
+      position_(model.penalty.n_coefficients(), -1),
+      norms_(Vector::Constant(model.penalty.n_coefficients(), -1)),
+      slot_of_(model.penalty.n_coefficients(), -1) {
+  watch(where(model.penalty.n_coefficients(),
+              [&](Index j) { return model.penalty.is_unpenalized(j); }));
 }
 
 void WorkingSet::watch(const Indices& cols) {
@@ -76,7 +52,7 @@ void WorkingSet::watch(const Indices& cols) {
   if (added.empty()) return;
   const std::vector<Column> fetched = columns_.fetch(added);
   for (Index k = 0; k < count(added); ++k) {
-    if (norms_[added[k]] < 0) norms_[added[k]] = std::sqrt(fetched[k].squared_norm(*shares_));
+    if (norms_[added[k]] < 0) norms_[added[k]] = std::sqrt(fetched[k].squared_norm(shares_));
   }
   watched_columns_.insert(watched_columns_.end(), fetched.begin(), fetched.end());
 }
@@ -194,7 +170,7 @@ NetSolution WorkingSet::solve(const Vector& lambdas, const NetSolution& start, d
 
 std::optional<NewtonStep> WorkingSet::step(const NewtonPoint& point) {
   expansion_ = point.expansion;
-  const Vector& curvature = expansion_->curvature;
+  const Vector& curvature = expansion_->bound();
   Estimate fit = point.fit;
   const double promised = settle_free(fit);
   Vector& theta = fit.state;
@@ -216,7 +192,7 @@ std::optional<NewtonStep> WorkingSet::step(const NewtonPoint& point) {
 
   const double drift = least_squares_ || !has_gram_
                            ? 0
-                           : (curvature - slot_expansion_->curvature).lpNorm<1>() / curvature.sum();
+                           : (curvature - slot_expansion_->bound()).lpNorm<1>() / curvature.sum();
   const bool slow = point.damped || (gap > kSlowShare * last_gap_ && point.round > 2);
   last_gap_ = gap;
   NetSolver& solver = prepare(candidates(theta, c), drift > (slow ? kSlowDrift : kDrift));

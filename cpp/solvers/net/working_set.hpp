@@ -46,7 +46,7 @@ class WorkingSet final : private Subproblem {
   const Model& model_;
   const Rows& rows_;
   const Columns& columns_;
-  std::shared_ptr<const Vector> shares_;
+  Vector shares_;  // for each entry of η
   std::unique_ptr<Loss> loss_;
   bool least_squares_;
   double magnitude_;

@@ -50,6 +50,10 @@ using MakeSmoother = std::function<std::unique_ptr<Smoother>()>;
 MakeSmoother primal_smoother(std::shared_ptr<const Model> model,
                              std::shared_ptr<const Design> design);
 
+// One smoother for each of several linear predictors that sum to zero in every row, and that have
+// the same weights. Coefficient j of predictor k is number j * copies + k.
+MakeSmoother stacked_smoother(MakeSmoother each, Index copies);
+
 // Whether split 0 stands for leaving out each of its validation rows in turn, for least squares.
 enum class FirstSplit : char { kPlain, kLeaveOneOut };
 
