@@ -26,6 +26,7 @@ from multipen.linear import (
     MultiGroupRidgeCV,
 )
 from multipen.surface import ValidationSurface
+from multipen.survival import AdditiveSplineCox, AdditiveSplineCoxCV, MultiGroupCox, MultiGroupCoxCV
 
 __version__ = "0.1.0"
 
@@ -35,8 +36,12 @@ __all__ = [
     "AdditiveSplineCV",
     "AdditiveSplineClassifier",
     "AdditiveSplineClassifierCV",
+    "AdditiveSplineCox",
+    "AdditiveSplineCoxCV",
     "Band",
     "GroupImportance",
+    "MultiGroupCox",
+    "MultiGroupCoxCV",
     "MultiGroupElasticNet",
     "MultiGroupElasticNetCV",
     "MultiGroupLogistic",

@@ -21,8 +21,13 @@ class MultiGroupRidge(Regressor, Given, Linear):
         A label per column, or a dict from group name to column names or positions.
     unpenalized : sequence, optional
         Columns that carry no penalty.
-    family : {"gaussian", "poisson"}
-        The Poisson family replaces the MSE by the mean deviance.
+    family : {"gaussian", "poisson", "gamma", "tweedie", "negative_binomial", "binomial"}
+        The others replace the MSE by their mean deviance. "binomial" is for proportions, with the
+        trials as `sample_weight`, and has a logit link; the rest have a log link.
+    power : float
+        For "tweedie": the variance is this power of the mean, between 1 and 2.
+    shape : float, optional
+        For "negative_binomial": the variance is μ + μ² / shape. By default it is estimated.
     standardize : bool
         Whether the penalty acts on columns scaled to unit standard deviation.
     fit_intercept : bool
@@ -83,7 +88,7 @@ class MultiGroupElasticNet(Regressor, Given, Linear):
 
 @dataclass(eq=False, repr=False)
 class MultiGroupLogistic(Classifier, Given, Linear):
-    """Logistic regression for two classes, at given elastic-net penalties.
+    """Logistic regression, multinomial for three or more classes, at given penalties.
 
     Parameters
     ----------
@@ -91,7 +96,8 @@ class MultiGroupLogistic(Classifier, Given, Linear):
         Multiplies the sample weights.
 
     The other parameters are those of `MultiGroupElasticNet`, without `family`, and `l1_ratio`
-    defaults to 0. `coef_` gives the log odds of `classes_[1]`.
+    defaults to 0. `coef_` gives the log odds of `classes_[1]`, or has a row for each of three or
+    more classes.
 
     Examples
     --------
@@ -184,7 +190,7 @@ class MultiGroupElasticNetCV(Regressor, TunedLinear):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class MultiGroupLogisticCV(Classifier, TunedLinear):
-    """Logistic regression for two classes, with a tuned penalty for each group.
+    """Logistic or multinomial regression, with a tuned penalty for each group.
 
     It takes the parameters of `MultiGroupLogistic`, without `lambdas`, and the tuning parameters
     of `MultiGroupRidgeCV`. A numeric `cv` is stratified.

@@ -4,7 +4,7 @@ import numpy as np
 
 from multipen._backend.dependence import is_resolved, nearly_dependent
 from multipen._backend.evaluator import Evaluator
-from multipen._backend.separation import Pushes, separate_alone, separate_together
+from multipen._backend.separation import Pushes, flat_columns, separate_alone, separate_together
 from multipen._backend.status import Status
 from multipen._input.table import is_chunked
 from multipen._model.additive_design import AdditiveDesign
@@ -38,15 +38,17 @@ class Diagnosis:
         self.status = Status()
 
     def check(self, lambdas: Array, theta: Array) -> None:
-        """`theta` is the fit of any one target at `lambdas`."""
+        """`theta` is the fit at `lambdas`, with a row for each target or class."""
         design = self._design
         is_free = design.penalty.weights(lambdas) <= design.negligible
         free = np.flatnonzero(np.r_[is_free, np.ones(len(design.exact_terms), bool)])
         if len(free) <= design.intercept or free.tobytes() in self._checked:
             return
         self._checked.add(free.tobytes())
-        if not self._problem.family.is_least_squares:
-            self.status |= Status(separating=self._names(self._separating(free, theta)))
+        if not self._problem.family.is_diagonal:
+            self.status |= Status(separating=self._names(self._run_off(free, theta)))
+        elif not self._problem.family.is_least_squares:
+            self.status |= Status(separating=self._names(self._separating(free, theta[0])))
         if design.intercept + 1 < len(free) <= self._problem.n_train:
             self.status |= Status(dependent=self._names(self._dependent(free)))
 
@@ -81,6 +83,22 @@ class Diagnosis:
 
     def _can_copy(self, chosen: Array) -> bool:
         return len(chosen) * self._data.n_rows <= _LARGEST_COPY
+
+    def _run_off(self, free: Array, theta: Array) -> Array:
+        """For a loss that is not diagonal. It checks nothing if the columns are too many to copy."""
+        problem, rows, copies = self._problem, self._rows, len(theta)
+        if not self._can_copy(np.tile(free, copies**2)):
+            return free[:0]
+        eta = self._design.times(theta.T, self._evaluator.threads)
+        eta = (eta if self._data.offset is None else eta + self._data.offset)[rows].ravel(order="F")
+        response, weights = problem.family.native(self._data.y[rows]), self._data.weights[rows]
+        columns = self._columns(free)
+        if problem.family.is_relative:
+            columns -= np.average(columns, axis=0, weights=weights)
+        columns = np.kron(np.eye(copies), columns)
+        start = problem.baseline.offset.reshape(copies, -1)[:, rows].ravel()
+        hessians = (columns.T @ response.hessian_times(at, weights, columns) for at in (eta, start))
+        return np.asarray(free[flat_columns(*hessians).reshape(copies, -1).any(axis=0)])
 
     def _separating(self, free: Array, theta: Array) -> Array:
         problem, design, rows = self._problem, self._design, self._rows

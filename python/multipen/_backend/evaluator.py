@@ -69,7 +69,7 @@ class Evidence(NamedTuple):
 
 
 class Fits(NamedTuple):
-    """The design's coefficients by candidate and target, and each candidate's gap."""
+    """The design's coefficients by candidate and target or class, and each candidate's gap."""
 
     theta: Array
     gaps: Array
@@ -281,8 +281,19 @@ class Evaluator:
                 "lambdas are too small, or too far apart, to determine a fit to working "
                 "precision; raise the smallest"
             )
+        problem, family = self.problem, self.family
+        if family.n_predictors > 1:
+            theta = values.T.reshape(len(lambdas), -1, family.n_predictors).swapaxes(1, 2).copy()
+            theta[..., 0] += problem.baseline.intercepts
+            # Where no penalty settles what the classes have in common, they sum to zero.
+            for fit, point in zip(theta, lambdas, strict=True):
+                free = np.flatnonzero(problem.design.penalty.weights(point) == 0)
+                fit[:, free] -= fit[:, free].mean(axis=0)
+            return Fits(theta, gaps)
         theta = values.T.reshape(len(lambdas), len(targets), -1)
-        theta[..., 0] += self.problem.baseline.intercepts[targets]
+        theta[..., 0] += problem.baseline.intercepts[targets]
+        if family.is_relative:
+            theta[..., 0] -= problem.design.mean_fit(theta, problem.data.weights, self.threads)
         return Fits(theta, gaps)
 
     def predictions(
@@ -298,7 +309,7 @@ class Evaluator:
     def _linear_predictor(self, theta: Array, targets: Array, rows: Any) -> Array:
         design, data = self.problem.design, self.problem.data
         values = design.times(theta.reshape(-1, theta.shape[-1]).T, self.threads)[rows]
-        eta = values.reshape(len(values), -1, len(targets)).swapaxes(0, 1)
+        eta = values.reshape(len(values), -1, theta.shape[1]).swapaxes(0, 1)
         if data.offset is not None:
             eta += np.broadcast_to(data.offset, (data.n_rows, data.n_targets))[rows][:, targets]
         return np.asarray(eta)
@@ -311,9 +322,11 @@ class Evaluator:
         data = self.problem.data
         if is_chunked(data.table.values):
             raise chunks.refuse('rule="1se" with a single split')
-        rows = self.problem.splits.pairs()[0][1]
-        eta = self.predictions(lambdas[None], targets, rows, self.folds)[0]
-        losses = self.family.deviances(data.y[rows][:, targets], eta).mean(axis=1)
+        train, rows = self.problem.splits.pairs()[0]
+        eta = self.predictions(lambdas[None], targets, slice(None), self.folds)[0]
+        y = data.y[:, targets] if data.is_2d else data.y
+        by_row = self.family.held_out_deviances(y, data.weights, eta.__getitem__, train, rows)
+        losses = by_row.mean(axis=1)
         deviations = losses - np.average(losses, weights=data.weights[rows])
         variance = np.average(deviations**2, weights=data.weights[rows])
         return float(np.sqrt(variance / max(data.sample_size(rows) - 1, 1)))
@@ -330,7 +343,7 @@ class Evaluator:
         return np.asarray(self._linear_predictor(theta[None], targets, slice(None))[0])
 
     def signal_parts(self, theta: Array) -> Array:
-        """The covariance of each column's part with the whole fit, for each row of `theta`."""
+        """The covariance of each column's part with the whole fit, for each target in `theta`."""
         design, weights = self.problem.design, self.problem.data.weights
         columns = theta[:, : design.n_columns]
         if self._has_moments and not design.exact_terms:
@@ -344,7 +357,8 @@ class Evaluator:
         for term in design.exact_terms:
             parts.append(np.sum(theta[:, start + term.knot_of] * centred.T, axis=1, keepdims=True))
             start += 2 * len(term.knots)
-        return np.hstack(parts)
+        by_row = np.hstack(parts)
+        return by_row.sum(axis=0, keepdims=True) if self.family.n_predictors > 1 else by_row
 
     def edf(self, lambdas: Array, targets: Array) -> Array:
         """Each parameter's effective degrees of freedom, which the given targets must share."""

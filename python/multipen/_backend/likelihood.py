@@ -22,15 +22,20 @@ def _sample(problem: Problem) -> Problem:
     assert isinstance(design, LinearDesign)
     rows = np.flatnonzero(data.weights)
     rows = (
-        rows[np.argsort(data.y[rows, 0], kind="stable")]
+        rows[np.argsort(data.response.outcomes[rows], kind="stable")]
         if not problem.family.is_least_squares
         else rows
     )
     size = min(len(rows), _SAMPLE_ROWS, int(np.sqrt(_SAMPLE_KERNEL_ENTRIES / len(design.labels))))
     rows = np.sort(rows[np.linspace(0, len(rows) - 1, size).round().astype(np.int64)])
+    if (labels := data.response.balance) is not None:
+        # A rare class, or rare events, may fall between them.
+        counted = np.flatnonzero(data.weights)
+        distinct, firsts = np.unique(labels[counted], return_index=True)
+        rows = np.union1d(rows, counted[firsts[~np.isin(distinct, labels[rows])]])
     some = design.of_rows(rows)
     data = replace(data.of_rows(rows), table=replace(data.table, values=some.x))
-    return replace(problem, data=data, design=some, splits=no_splits(size))
+    return replace(problem, data=data, design=some, splits=no_splits(len(rows)))
 
 
 def ridge_likelihood(evaluator: Evaluator) -> Evaluator:

@@ -11,10 +11,13 @@ import numpy as np
 from scipy.optimize import brentq
 
 from multipen._backend.problem import Problem
+from multipen._input.data import Data
 from multipen._runtime.native import Array
 
 # Fletcher's correction to Pearson's estimate may raise it at most tenfold, as in mgcv.
 _LEAST_CORRECTION = 0.1
+# The core's bound on the log of a mean.
+_LARGEST_ETA = 300
 
 
 @dataclass(frozen=True)
@@ -52,14 +55,24 @@ def is_evenly_weighted(problem: Problem) -> bool:
     return bool(weights.min(where=weights > 0, initial=np.inf) > (1 - 1e-12) * weights.max())
 
 
+def _shares(data: Data) -> tuple[Array, Array, Array]:
+    """A mask of the rows with weight, their shares of it, and how many rows each counts."""
+    rows = data.weights > 0
+    shares = data.weights[rows] / data.weights.sum()
+    counts = np.ones(len(shares)) if data.frequencies is None else np.ceil(data.frequencies[rows])
+    return rows, shares, counts
+
+
 def noise_of(problem: Problem, target: int, eta: Array, edf: float = 0.0) -> Noise:
     """At a fit with this linear predictor and these degrees of freedom."""
     data, family = problem.data, problem.family
     y = data.y[:, [target]] if data.is_2d else data.y
     scores, curvature, skew = family.native(y).expand(0, eta, data.weights)
-    rows = curvature > 0
-    shares = data.weights[rows] / data.weights.sum()
-    counts = np.ones(len(shares)) if data.frequencies is None else np.ceil(data.frequencies[rows])
+    rows, shares, counts = _shares(data)
+    if not family.is_least_squares and family.has_dispersion:
+        # The variance of a score is the curvature's expectation, which is its value at y = μ.
+        means = family.link.mean(np.clip(eta, -_LARGEST_ETA, _LARGEST_ETA))
+        curvature, skew = family.native(means[:, None]).expand(0, eta, data.weights)[1:]
     units = shares / counts
     fitted = np.ones(len(shares))
     if family.has_dispersion:
@@ -67,7 +80,7 @@ def noise_of(problem: Problem, target: int, eta: Array, edf: float = 0.0) -> Noi
         # enters Fletcher's correction as strongly.
         working = scores[rows] / curvature[rows]
         squares = working * scores[rows] / shares
-        correction = 1 + np.average(working * skew[rows] / curvature[rows], weights=counts)
+        correction = 1 + np.average(working * family.link.variance_slope(skew[rows] / curvature[rows]), weights=counts)
         size = counts.sum()
         squares *= size / max(size - edf, 1e-3) / max(correction, _LEAST_CORRECTION)
         even = is_evenly_weighted(problem)
@@ -83,11 +96,13 @@ def information(problem: Problem, target: int, eta: Array) -> float:
     It is below one under survey weights, and for counts that are rare or heavy in the tail.
     """
     data, family = problem.data, problem.family
-    assumed = 1.0
     if family.has_dispersion:
         deviances = family.deviances(data.y[:, [target]], eta[:, None])[:, 0]
         assumed = np.average(deviances, weights=data.weights)
-    scale = noise_of(problem, target, eta).scale
+        scale = noise_of(problem, target, eta).scale
+    else:
+        _, shares, counts = _shares(data)
+        assumed, scale = 1.0, shares @ (shares / counts)
     worth = assumed / (data.sample_size() * scale) if min(assumed, scale) > 0 else 1.0
     # With more than one row's worth, a fit that can interpolate would have unbounded likelihood.
     return float(min(worth, 1.0) if problem.is_wide else worth)

@@ -20,7 +20,7 @@ class Baseline(NamedTuple):
     y: Array
     offset: Array
     intercepts: Array
-    # Each target's mean square about its mean.
+    # For least squares, each target's mean square about its mean. Otherwise it is one.
     variances: Array
 
 
@@ -67,22 +67,18 @@ class Problem:
             y = y - data.offset
         elif data.offset is not None:
             offset = data.offset[:, 0]
-        means, variances = core.column_statistics(y, data.weights, 1)
+        means, variances = np.zeros(1), np.ones(1)
+        if self.family.is_diagonal:
+            means, variances = core.column_statistics(y, data.weights, 1)
         if not np.isfinite(variances).all():
             raise ValueError("y is too large to square; rescale it")
         if self.family.is_least_squares:
             intercepts = means * self.design.intercept
             return Baseline(y - intercepts, offset, intercepts, variances)
-        shares = data.weights / data.weights.sum()
-        intercepts = self.family.link.null_intercept(means, offset, shares) * self.design.intercept
-        return Baseline(y, offset + intercepts, intercepts, variances)
+        intercepts = self.family.null_intercepts(data, offset) * self.design.intercept
+        return Baseline(y, np.add.outer(intercepts, offset).ravel(), intercepts, np.ones(1))
 
     @cached_property
     def curvature(self) -> float:
         """The loss's mean curvature at the best constant, which sets the scale of the penalties."""
-        if self.family.is_least_squares:
-            return 1.0
-        data = self.data
-        mean = core.column_statistics(data.y, data.weights, 1)[0]
-        eta = self.family.link.null_intercept(mean, np.zeros(1), np.ones(1))
-        return float(self.family.native(mean[None]).expand(0, eta, np.ones(1))[1][0])
+        return 1.0 if self.family.is_least_squares else self.family.null_curvature(self.data)

@@ -17,6 +17,10 @@ from multipen._runtime.native import Array
 _TIE = 1e-9
 # Any positive weights can prove that there is no separation. This floor keeps them well scaled.
 _LEAST_WEIGHT = 1e-8
+# A finite fit keeps more than this share of its curvature, unless it rests on a row in a million.
+_FLAT = 1e-6
+# A column takes part in a direction if it has this share of the largest coefficient.
+_TAKES_PART = 0.1
 
 
 class Pushes(NamedTuple):
@@ -24,6 +28,20 @@ class Pushes(NamedTuple):
 
     up: Array
     down: Array
+
+
+def flat_columns(at_fit: Array, at_start: Array) -> Array:
+    """A mask of the columns in directions along which the loss has lost its curvature.
+
+    The arguments are Hessians. This finds a fit that has run off, where rows have no pushes of
+    their own: with several classes, or in a partial likelihood.
+    """
+    sizes = np.sqrt(np.where(at_start.diagonal() > 0, at_start.diagonal(), np.inf))
+    values, vectors = np.linalg.eigh(at_start / np.outer(sizes, sizes))
+    basis = vectors[:, values > _TIE] / np.sqrt(values[values > _TIE])
+    ratios, directions = np.linalg.eigh(basis.T @ (at_fit / np.outer(sizes, sizes)) @ basis)
+    parts = np.linalg.norm(basis @ directions[:, ratios < _FLAT], axis=1)
+    return np.asarray(parts > _TAKES_PART * parts.max())
 
 
 def separate_alone(columns: Array, pushes: Pushes, *, intercept: bool) -> Array:

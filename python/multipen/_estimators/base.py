@@ -14,6 +14,7 @@ from multipen._backend.diagnosis import Diagnosis
 from multipen._backend.evaluator import Evaluator
 from multipen._backend.infinite import solvable, zero_switched_off
 from multipen._backend.problem import Problem
+from multipen._backend.shape import with_validated_shape
 from multipen._backend.status import Status
 from multipen._estimators.columns import column_state, read_new
 from multipen._estimators.stored import FORMAT_VERSION, upgrade
@@ -85,6 +86,10 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _importances(self) -> Array:
         """The standard deviation of each predictor's part of the linear predictor."""
 
+    @abstractmethod
+    def _outcome_state(self, evaluator: Evaluator, theta: Array) -> dict[str, Any]:
+        """The fitted attributes that describe y. `theta` is the fit, if y is one target."""
+
     def _takes_chunks(self) -> bool:
         return False
 
@@ -101,6 +106,13 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         self, X: Any, y: Any, sample_weight: Any, offset: Any, groups: Any = None, cv: Any = 1
     ) -> Problem:
         """The problem of a fit to all rows. `cv` says how they will be split later."""
+        problem = self._problem_as_given(X, y, sample_weight, offset, groups, cv)
+        return with_validated_shape(problem) if problem.family.lacks_shape else problem
+
+    def _problem_as_given(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any, groups: Any = None, cv: Any = 1
+    ) -> Problem:
+        """Its family may still lack its shape."""
         family, settings = self._family(), self._settings()
         if is_chunked(X):
             chunks.require_reducible(X, self._takes_chunks(), DEFAULT_FOLDS if cv is None else cv)
@@ -110,6 +122,9 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         require_same_order(X, y=y, sample_weight=sample_weight, offset=offset, groups=groups)
         _require_row_groups(groups, data)
         data = data.in_groups(groups)
+        family = family.suited_to(data)
+        if family.n_predictors > 1 and settings.max_coef < np.inf:
+            raise ValueError(f"max_coef needs two classes, and y has {family.n_predictors}")
         family.require_fit(data, slice(None), "among the rows with weight")
         design = self._design(data)
         return Problem(data, family, design, settings, no_splits(data.n_rows), self.n_jobs)
@@ -135,15 +150,17 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
                 | self._by_target(evaluator, point, targets)
             )
             status |= fits.status
-            diagnosis.check(point, fits.theta[0, 0])
+            diagnosis.check(point, fits.theta[0])
+        if (size := problem.family.n_predictors) > 1:
+            # The classes make up one target.
+            parts = [{k: v[None] if len(v) == size else v for k, v in parts[0].items()}]
         position = np.argsort(np.concatenate(order))
         state = {key: np.concatenate([part[key] for part in parts])[position] for key in parts[0]}
         state["lambdas_"] = lambdas.copy()
         fitted: dict[str, Any] = state if data.is_2d else {k: v[0] for k, v in state.items()}
         fitted |= self._layout(evaluator)
         fitted |= column_state(data)
-        if data.response.classes is not None:
-            fitted["classes_"] = data.response.classes
+        fitted |= self._outcome_state(evaluator, fits.theta[0])
         fitted.update(
             feature_groups_=list(problem.design.labels),
             n_samples_=data.n_rows,
@@ -190,6 +207,8 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
                 "the model was fitted with an offset, so pass offset here too; for scikit-learn's "
                 "scorers and tools, put it in X and set offset_column"
             )
+        if values is not None and len(getattr(self, "classes_", ())) > 2:
+            raise ValueError(f"an offset needs two classes, and the model has {len(self.classes_)}")
         eta = self._linear_predictor(table)
         if values is not None:
             require_same_order(X, offset=offset)

@@ -12,7 +12,8 @@ from multipen._input.data import Data
 from multipen._input.frames import as_frame
 from multipen._input.levels import plain
 from multipen._input.offsets import split_offset
-from multipen._input.table import Table, read_table
+from multipen._input.survival import without_strata
+from multipen._input.table import Strata, Table, read_table
 
 
 def column_state(data: Data) -> dict[str, Any]:
@@ -68,11 +69,21 @@ def _require_same_times(model: Any, table: Table) -> None:
             )
 
 
-def read_new(model: Any, X: Any, offset: Any) -> tuple[Table, Any]:
+def fitted_strata(model: Any) -> Strata | None:
+    if getattr(model, "strata_", None) is None:
+        return None
+    return Strata(model.strata_position_, model.strata_, model.strata_are_categories_)
+
+
+def with_strata_levels(categories: dict[int, list[Any]], strata: Strata | None) -> dict[int, list[Any]]:
+    return categories | ({strata.position: strata.levels} if strata and strata.is_categorical else {})
+
+
+def read_columns(model: Any, X: Any, offset: Any, categories: dict[int, list[Any]]) -> tuple[Table, Any]:
     """A new X without any offset column, and the offset: that column, or else the argument."""
     frame = as_frame(X)
     _check_names(model, X, None if frame is None else frame.columns)
-    position, categories = model.offset_position_, model.categories_
+    position = model.offset_position_
     if position is not None:
         categories = {j + (j >= position): levels for j, levels in categories.items()}
     table = read_table(X, categories)
@@ -86,6 +97,14 @@ def read_new(model: Any, X: Any, offset: Any) -> tuple[Table, Any]:
     # An array of numbers may stand for days.
     if frame is not None or table.times:
         _require_same_times(model, table)
+    return table, offset
+
+
+def read_new(model: Any, X: Any, offset: Any) -> tuple[Table, Any]:
+    """As `read_columns`, without any strata. It warns of new levels."""
+    strata = fitted_strata(model)
+    table, offset = read_columns(model, X, offset, with_strata_levels(model.categories_, strata))
+    table = without_strata(table, strata) if strata else table
     if table.new_levels:
         warn_about_new_levels({table.labels[j]: new for j, new in table.new_levels.items()})
     return table, offset

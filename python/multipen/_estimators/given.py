@@ -8,6 +8,7 @@ import numpy as np
 from multipen._backend.diagnosis import Diagnosis
 from multipen._backend.evaluator import Evaluator
 from multipen._backend.infinite import solvable, zero_switched_off
+from multipen._backend.shape import with_likeliest_shape
 from multipen._backend.status import Status
 from multipen._estimators.base import Estimator
 from multipen._estimators.warn import warn_about
@@ -17,7 +18,9 @@ from multipen._runtime.native import Array
 
 @dataclass(frozen=True)
 class Path:
-    """Fits at M candidates. With a 2-D y, `coefs` and `intercepts` have a second axis of targets.
+    """Fits at M candidates. `coefs` and `intercepts` have a second axis for targets or classes.
+
+    That is for a 2-D y, or for three or more classes.
 
     Attributes
     ----------
@@ -49,16 +52,19 @@ class Given(Estimator):
         Parameters
         ----------
         X : array, sparse matrix or data frame of shape (n, p)
-        y : array of shape (n,), or (n, targets) for the Gaussian family
+        y : array of shape (n,), (n, targets) for the Gaussian family, or survival times
         sample_weight : array of shape (n,), optional
             Row weights.
         offset : array of shape (n,), optional
             Added to the linear predictor.
         """
-        problem = self._problem(X, y, sample_weight, offset)
+        problem = self._problem_as_given(X, y, sample_weight, offset)
         n_targets = problem.data.n_targets
         lambdas = check_point(self.lambdas, problem.design.labels, n_targets)
-        evaluator = Evaluator(replace(problem, one_fit=n_targets == 1))
+        problem = replace(problem, one_fit=n_targets == 1)
+        if problem.family.lacks_shape:
+            problem = with_likeliest_shape(problem, solvable(lambdas))
+        evaluator = Evaluator(problem)
         points = np.broadcast_to(lambdas, (n_targets, lambdas.shape[1]))
         state, status = self._fitted_state(evaluator, points)
         status |= Status(undetermined=not evaluator.is_determined(lambdas).all())
@@ -78,10 +84,9 @@ class Given(Estimator):
         undetermined = not evaluator.is_determined(points).all()
         diagnosis = Diagnosis(evaluator)
         for row in [0, *np.flatnonzero((points <= problem.design.negligible).any(axis=1))]:
-            diagnosis.check(solvable(points[row]), fits.theta[row, 0])
+            diagnosis.check(solvable(points[row]), fits.theta[row])
         warn_about(fits.status | diagnosis.status | Status(undetermined=undetermined), problem)
-        found = self._coefficients(
-            evaluator, fits.theta if problem.data.is_2d else fits.theta[:, 0]
-        )
+        has_axis = problem.data.is_2d or problem.family.n_predictors > 1
+        found = self._coefficients(evaluator, fits.theta if has_axis else fits.theta[:, 0])
         groups = self._layout(evaluator)["coef_groups_"]
         return Path(points.copy(), found["coef_"], found["intercept_"], fits.gaps, labels, groups)

@@ -1,35 +1,71 @@
 """What estimators do with each kind of outcome: predict and score numbers, or classes."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
+from multipen._backend.evaluator import Evaluator
 from multipen._estimators.base import Estimator
-from multipen._input.checks import check_choice, check_length, check_weights, dense_array
+from multipen._input.checks import check_choice, check_length, check_weights, dense_array, require
 from multipen._input.data import Data
 from multipen._input.frames import require_same_order
 from multipen._input.responses import class_costs
 from multipen._input.table import is_chunked
-from multipen._model.families import FAMILIES, Family
+from multipen._model.families import FAMILIES, REGRESSION_FAMILIES, Family
 from multipen._runtime.native import Array
 
 
-def _score_weights(X: Any, y: Any, sample_weight: Any) -> Array | None:
+def score_weights(X: Any, y: Any, sample_weight: Any) -> Array | None:
     require_same_order(X, y=y, sample_weight=sample_weight)
     return None if sample_weight is None else check_weights(sample_weight, len(y))
+
+
+def _deviance_explained(family: Family, y: Array, eta: Array, weights: Array | None) -> float:
+    """Against the mean of y, as in scikit-learn's `d2_tweedie_score`."""
+    check_length("y", y, len(eta))
+    y = family.read_response(y).values
+    family.require_range(y)
+    weights = np.ones(len(y)) if weights is None else weights
+    y, eta, weights = (values[weights > 0] for values in (y, eta, weights))
+    if np.ptp(y) == 0:
+        return np.nan
+    mean = np.average(y, axis=0, weights=weights)
+    null = np.full(y.shape, family.link.null_intercept(mean, np.zeros(1), np.ones(1)))
+    left, whole = (weights @ family.deviances(y, fit)[:, 0] for fit in (eta[:, None], null))
+    return float(1 - left / whole)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     family: str = "gaussian"
+    power: float = 1.5
+    shape: float | None = None
+
+    def _named_family(self, name: str, shape: Any) -> Family:
+        family = REGRESSION_FAMILIES[name]
+        if name == "tweedie":
+            usable = isinstance(self.power, Real) and 1 < self.power < 2
+            wanted = 'between 1 and 2, whose ends are the families "poisson" and "gamma"'
+            require(usable, "power", self.power, wanted)
+            return family.with_shape(float(self.power))
+        if not family.lacks_shape or shape is None:
+            return family
+        usable = isinstance(shape, Real) and 0 < float(shape) < np.inf
+        require(usable, "shape", shape, "None, or a positive number")
+        return family.with_shape(float(shape))
 
     def _family(self) -> Family:
-        check_choice("family", self.family, [name for name in FAMILIES if FAMILIES[name].score])
-        return FAMILIES[self.family]
+        check_choice("family", self.family, list(REGRESSION_FAMILIES))
+        return self._named_family(self.family, self.shape)
+
+    def _outcome_state(self, evaluator: Evaluator, theta: Array) -> dict[str, Any]:
+        family = evaluator.family
+        return {"shape_": family.shape} if REGRESSION_FAMILIES[family.name].lacks_shape else {}
 
     def predict(self, X: Any, offset: Any = None) -> Any:
         """The predicted mean. `offset` is required if the fit had one.
@@ -41,23 +77,23 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R², or for other families than the Gaussian the share of deviance explained."""
-        weights = _score_weights(X, y, sample_weight)
+        weights = score_weights(X, y, sample_weight)
         eta = self._eta(X, offset, weights)
-        family = FAMILIES[self.family_]
+        family = self._named_family(self.family_, getattr(self, "shape_", None))
+        if family.score is None:
+            return _deviance_explained(family, dense_array("y", y), eta, weights)
         predicted = family.link.mean(eta)
         if is_chunked(predicted):
             from dask.base import compute
 
             y, predicted = compute(y, predicted)
-        score = family.score
-        assert score is not None
-        return float(score(dense_array("y", y), predicted, sample_weight=weights))
+        return float(family.score(dense_array("y", y), predicted, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if family := FAMILIES.get(str(self.family)):
+        if family := REGRESSION_FAMILIES.get(str(self.family)):
             tags.target_tags.multi_output = family.is_least_squares
-            tags.target_tags.positive_only = family.non_negative
+            tags.target_tags.positive_only = bool(family.rules_out)
         return tags
 
 
@@ -75,28 +111,34 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _family(self) -> Family:
         return FAMILIES["binomial"]
 
+    def _outcome_state(self, evaluator: Evaluator, theta: Array) -> dict[str, Any]:
+        return {"classes_": evaluator.problem.data.response.classes}
+
     def decision_function(self, X: Any, offset: Any = None) -> Array:
-        """The log odds of `classes_[1]`."""
+        """The log odds of `classes_[1]`, or with more classes a linear predictor for each."""
         return np.asarray(self._eta(X, offset))
 
     def predict_proba(self, X: Any, offset: Any = None) -> Array:
         """The probability of each of `classes_`."""
-        return np.asarray(expit(np.outer(self.decision_function(X, offset), [-1, 1])))
+        eta = self.decision_function(X, offset)
+        return np.asarray(softmax(eta, axis=1) if eta.ndim == 2 else expit(np.outer(eta, [-1, 1])))
 
     def predict_log_proba(self, X: Any, offset: Any = None) -> Array:
         """The logarithm of `predict_proba`, finite even where that rounds to zero."""
-        return np.asarray(log_expit(np.outer(self.decision_function(X, offset), [-1, 1])))
+        eta = self.decision_function(X, offset)
+        return np.asarray(log_softmax(eta, axis=1) if eta.ndim == 2 else log_expit(np.outer(eta, [-1, 1])))
 
     def predict(self, X: Any, offset: Any = None) -> Array:
-        """The more probable class."""
-        return self._classes(self._eta(X, offset))
+        """The most probable class."""
+        return self._classes(self.decision_function(X, offset))
 
-    def _classes(self, eta: Any) -> Array:
-        return np.asarray(self.classes_[(np.asarray(eta) > 0).astype(np.intp)])
+    def _classes(self, eta: Array) -> Array:
+        codes = eta.argmax(axis=1) if eta.ndim == 2 else (eta > 0).astype(np.intp)
+        return np.asarray(self.classes_[codes])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy."""
-        weights = _score_weights(X, y, sample_weight)
+        weights = score_weights(X, y, sample_weight)
         predicted, y = (
             self._classes(self._eta(X, offset, weights)),
             column_or_1d(dense_array("y", y)),
@@ -106,8 +148,3 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         if not known.all():
             raise ValueError(f"y holds {y.item(known.argmin())!r}, which is not in {self.classes_}")
         return float(np.average(y == predicted, weights=weights))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags

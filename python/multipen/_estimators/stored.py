@@ -14,6 +14,8 @@ FORMAT_VERSION = 2
 # a model that was stored without it. A model takes those that its class has, fitted or not.
 _LATER_ARGUMENTS: dict[str, Any] = {
     "offset_column": None,
+    "power": 1.5,
+    "shape": None,
     "criterion": "cv",
     "frequency_weights": False,
     "slope_penalty": 0.0,

@@ -15,6 +15,12 @@ from multipen._backend.problem import Problem
 from multipen._backend.status import Status
 
 _MOST_LISTED = 8
+_SEPARATED = {
+    "binomial": "the classes",
+    "multinomial": "the classes",
+    "proportion": "some proportions of 0 or 1",
+    "cox": "the events from the rows at risk",
+}
 
 
 def _listed(values: Sequence[Any]) -> str:
@@ -59,7 +65,7 @@ def warn_about(status: Status, problem: Problem) -> None:
         )
         found.append((message, UserWarning))
     if status.separating:
-        what = "the classes" if problem.data.response.classes is not None else "some zero counts"
+        what = _SEPARATED.get(problem.family.core_name or problem.family.name, "some zero counts")
         message = (
             f"the unpenalized part of the model separates {what}, through "
             f"{_listed(status.separating)}, so no finite fit exists and those coefficients are "

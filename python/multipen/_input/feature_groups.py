@@ -54,7 +54,7 @@ def _require_column_order(table: Table, index: list[Any]) -> None:
 def column_groups(table: Table, feature_groups: Any, unpenalized: Any) -> tuple[list[Any], Array]:
     """The labels of the groups that have a penalized column, and each column's group."""
     size = table.n_columns
-    free = table.positions("unpenalized", unpenalized)
+    free = table.free_positions("unpenalized", unpenalized)
     labels: list[Any] = [0]
     groups = np.zeros(size, dtype=np.int64)
     if isinstance(feature_groups, Mapping):

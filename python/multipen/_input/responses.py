@@ -14,7 +14,7 @@ from multipen._runtime.native import Array
 
 @dataclass(frozen=True)
 class Response:
-    values: Array  # a column per target; 0 or 1 for classes
+    values: Array  # a column per target, each row's class as a number, or survival times
     is_2d: bool = False  # whether y was
     classes: Array | None = None
     # A label for each row, if folds should hold equal shares of each label.
@@ -22,7 +22,12 @@ class Response:
 
     @property
     def n_targets(self) -> int:
-        return int(self.values.shape[1])
+        return int(self.values.shape[1]) if self.is_2d else 1
+
+    @property
+    def outcomes(self) -> Array:
+        """One number for each row: its class, whether it has an event, or its first target."""
+        return self.values[:, 0] if self.balance is None else self.balance
 
 
 def read_targets(y: Array) -> Response:
@@ -43,7 +48,6 @@ def read_classes(y: Array) -> Response:
     classes, codes = encode_labels("y", y)
     if len(classes) > 2:
         check_classification_targets(y)
-        raise ValueError(f"Only binary classification is supported; y has {len(classes)} classes")
     return Response(codes[:, None].astype(np.float64), classes=classes, balance=codes)
 
 

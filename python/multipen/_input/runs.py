@@ -29,7 +29,11 @@ _BLOCK_ENTRIES = 2**22
 def are_rows_correlated(data: Data) -> bool:
     """Whether y is correlated with its value in the next row, on average over the targets."""
     rows = np.flatnonzero(data.weights)[:_MOST_ROWS]
-    y = data.y[rows, :_MOST_TARGETS]
+    y, labels = data.y[rows, :_MOST_TARGETS], data.response.balance
+    if labels is not None:
+        # An indicator of each class, or of the events. Two classes need only one.
+        size = min(labels.max() + 1, _MOST_TARGETS)
+        y = 1.0 * (labels[rows, None] == np.arange(int(size == 2), size))
     # Clipping keeps a few extreme rows from hiding the pattern of all the others.
     y = np.clip(y, *np.quantile(y, [0.02, 0.98], axis=0))
     y = y[:, np.ptp(y, axis=0) > 0]

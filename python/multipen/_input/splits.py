@@ -213,7 +213,7 @@ def split_counted_rows(cv: Any, data: Data, random_state: Any) -> Splits:
 
 def _pairs(cv: Any, data: Data) -> Iterator[tuple[Array, Array]]:
     x = np.empty((data.n_rows, 0)) if is_chunked(data.table.values) else data.table.values
-    y = data.y if data.is_2d else data.y[:, 0]
+    y = data.y if data.is_2d else data.response.outcomes
     try:
         for train, validation in cv.split(x, y, data.groups) if hasattr(cv, "split") else cv:
             yield np.asarray(train), np.asarray(validation)

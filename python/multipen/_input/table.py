@@ -28,6 +28,12 @@ class OffsetColumn(NamedTuple):
     label: Any
 
 
+class Strata(NamedTuple):
+    position: int
+    levels: list[Any]
+    is_categorical: bool
+
+
 @dataclass(frozen=True)
 class Table:
     """X as numbers. A categorical column holds the positions of its levels, and a time its days."""
@@ -41,6 +47,8 @@ class Table:
     new_levels: dict[int, list[Any]] = field(default_factory=dict)
     # The column of X that was taken out. The user's positions count it, and the table's do not.
     offset_column: OffsetColumn | None = None
+    # The column that held a Cox model's strata. It is now zero, and needs no penalty.
+    strata: Strata | None = None
 
     @property
     def n_columns(self) -> int:
@@ -120,6 +128,10 @@ class Table:
             found = [self._position(argument, item) for item in items]
         skipped = self.offset_column.position if self.offset_column else self.n_columns
         return [j - (j > skipped) for j in found if j != skipped]
+
+    def free_positions(self, argument: str, columns: Any) -> list[int]:
+        """The `positions` of columns that carry no penalty, with that of any strata."""
+        return self.positions(argument, columns) + ([self.strata.position] if self.strata else [])
 
     def require_finite(self, summaries: Array) -> None:
         """Refuses the first column whose summary, such as a sum, is not finite."""

@@ -67,6 +67,13 @@ class Design(ABC):
     ) -> list[core.Moments]:
         return self.native().moments(blocks, weights, y, threads)
 
+    def mean_fit(self, theta: Array, weights: Array, threads: int) -> Array:
+        """The training rows' mean linear predictor, for coefficients along the last axis."""
+        shares = weights / weights.sum()
+        means = [self.native().transpose_times(shares[:, None], threads)[:, 0]]
+        means += [np.bincount(t.knot_of, shares, 2 * len(t.knots)) for t in self.exact_terms]
+        return np.asarray(theta @ np.concatenate(means))
+
     def times(self, theta: Array, threads: int) -> Array:
         """The linear predictor of the training rows, for each column of coefficients."""
         start = self.n_columns
