@@ -14,7 +14,7 @@ from multipen._runtime.native import Array
 # Columns are taken this many entries at a time, which is 32 MB.
 _BLOCK_ENTRIES = 2**22
 # The coefficients of all classes are inverted together up to this number.
-MOST_JOINT_COEFFICIENTS = 4000
+_MOST_JOINT_COEFFICIENTS = 4000
 # This share of its diagonal is added to a Hessian, so that one with dependent columns inverts.
 _JITTER = 1e-12
 
@@ -32,7 +32,9 @@ def _cox(problem: Problem, eta: Array, penalties: Array, threads: int) -> Array:
     response, hessian = problem.family.native(data.y), np.diag(penalties)
     units = np.eye(size)
     for some in np.array_split(np.arange(size), min(size, size * len(eta) // _BLOCK_ENTRIES + 1)):
-        images = response.hessian_times(eta[:, 0], data.weights, design.times(units[:, some], threads))
+        images = response.hessian_times(
+            eta[:, 0], data.weights, design.times(units[:, some], threads)
+        )
         hessian[:, some] += design.transpose_times(images, threads)
     # The core adds a term along the intercept, which this takes out again.
     hessian = hessian[1:, 1:] - np.outer(hessian[1:, 0], hessian[0, 1:]) / hessian[0, 0]
@@ -48,7 +50,9 @@ def _multinomial(problem: Problem, eta: Array, penalties: Array, threads: int) -
     hessian = np.zeros((n_classes - 1, size, n_classes - 1, size))
     for a, b in zip(*np.tril_indices(n_classes - 1), strict=True):
         weights = shares * (p @ (contrasts[:, a] * contrasts[:, b]) - means[:, a] * means[:, b])
-        hessian[a, :, b] = hessian[b, :, a] = design.gram(weights, threads) + (a == b) * np.diag(penalties)
+        hessian[a, :, b] = hessian[b, :, a] = design.gram(weights, threads) + (a == b) * np.diag(
+            penalties
+        )
     inverse = _inverse(hessian.reshape((n_classes - 1) * size, -1)).reshape(hessian.shape)
     return np.asarray(np.einsum("ka,aibj,kb->kij", contrasts, inverse, contrasts, optimize=True))
 
@@ -62,7 +66,7 @@ def _holds(problem: Problem) -> bool:
         # The rows of one subject are no further evidence of one another, unless events recur.
         return data.groups is None or np.bincount(data.groups, data.response.outcomes).max() <= 1
     n_coefficients = family.n_predictors * problem.design.n_columns
-    return data.groups is None and n_coefficients <= MOST_JOINT_COEFFICIENTS
+    return data.groups is None and n_coefficients <= _MOST_JOINT_COEFFICIENTS
 
 
 def joint_covariance(evaluator: Evaluator, lambdas: Array, eta: Array) -> Array:
@@ -73,3 +77,12 @@ def joint_covariance(evaluator: Evaluator, lambdas: Array, eta: Array) -> Array:
         return np.full((eta.shape[1], len(penalties), len(penalties)), np.nan)
     invert = _cox if problem.family.is_relative else _multinomial
     return invert(problem, eta, penalties, evaluator.threads) / problem.data.sample_size()
+
+
+def require_covariance(covariance: Array) -> None:
+    if np.isnan(covariance).all():
+        raise ValueError(
+            "this fit has no bands: a Cox or multinomial model gives them only for equal or "
+            "frequency weights and no groups, except for a Cox model's subjects with at most one "
+            f"event each, and for up to {_MOST_JOINT_COEFFICIENTS} coefficients in all classes"
+        )

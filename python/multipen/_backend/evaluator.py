@@ -314,6 +314,16 @@ class Evaluator:
             eta += np.broadcast_to(data.offset, (data.n_rows, data.n_targets))[rows][:, targets]
         return np.asarray(eta)
 
+    def row_losses(self, lambdas: Array, targets: Array) -> Array:
+        """With a single split: the targets' mean loss, by candidate and held-out row."""
+        data, (train, held) = self.problem.data, self.problem.splits.pairs()[0]
+        y = data.y[:, targets] if data.is_2d else data.y
+        by_target = (
+            self.family.held_out_deviances(y, data.weights, eta.__getitem__, train, held)
+            for eta in self.predictions(lambdas, targets, slice(None), self.folds)
+        )
+        return np.array([losses.mean(axis=1) for losses in by_target])
+
     def standard_error(self, lambdas: Array, targets: Array) -> float:
         """That of the targets' mean held-out loss: between folds, or between one split's rows."""
         if self.n_losses > 1:
@@ -322,11 +332,8 @@ class Evaluator:
         data = self.problem.data
         if is_chunked(data.table.values):
             raise chunks.refuse('rule="1se" with a single split')
-        train, rows = self.problem.splits.pairs()[0]
-        eta = self.predictions(lambdas[None], targets, slice(None), self.folds)[0]
-        y = data.y[:, targets] if data.is_2d else data.y
-        by_row = self.family.held_out_deviances(y, data.weights, eta.__getitem__, train, rows)
-        losses = by_row.mean(axis=1)
+        rows = self.problem.splits.pairs()[0][1]
+        losses = self.row_losses(lambdas[None], targets)[0]
         deviations = losses - np.average(losses, weights=data.weights[rows])
         variance = np.average(deviations**2, weights=data.weights[rows])
         return float(np.sqrt(variance / max(data.sample_size(rows) - 1, 1)))

@@ -80,7 +80,9 @@ def noise_of(problem: Problem, target: int, eta: Array, edf: float = 0.0) -> Noi
         # enters Fletcher's correction as strongly.
         working = scores[rows] / curvature[rows]
         squares = working * scores[rows] / shares
-        correction = 1 + np.average(working * family.link.variance_slope(skew[rows] / curvature[rows]), weights=counts)
+        correction = 1 + np.average(
+            working * family.link.variance_slope(skew[rows] / curvature[rows]), weights=counts
+        )
         size = counts.sum()
         squares *= size / max(size - edf, 1e-3) / max(correction, _LEAST_CORRECTION)
         even = is_evenly_weighted(problem)

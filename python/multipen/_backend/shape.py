@@ -39,9 +39,13 @@ def _likeliest(problem: Problem, eta: Array) -> tuple[float, float]:
         return float(totals @ (digamma(distinct + shape) - digamma(shape)) + shares @ by_row)
 
     low, high = _LOG_SHAPES
-    shape = np.exp(high if slope(high) >= 0 else low if slope(low) <= 0 else brentq(slope, low, high))
+    shape = np.exp(
+        high if slope(high) >= 0 else low if slope(low) <= 0 else brentq(slope, low, high)
+    )
     by_row = y * (eta - np.log(shape)) - (y + shape) * np.log1p(mean / shape)
-    return float(shape), float(totals @ (gammaln(distinct + shape) - gammaln(shape)) + shares @ by_row)
+    return float(shape), float(
+        totals @ (gammaln(distinct + shape) - gammaln(shape)) + shares @ by_row
+    )
 
 
 def _at(problem: Problem, shape: float) -> Problem:
@@ -57,7 +61,10 @@ def with_likeliest_shape(problem: Problem, lambdas: Array) -> Problem:
     shape = _null_shape(problem)
     for _ in range(_MOST_ROUNDS):
         evaluator = Evaluator(_at(problem, shape))
-        before, shape = shape, _likeliest(problem, evaluator.fitted(lambdas, evaluator.targets)[:, 0])[0]
+        before, shape = (
+            shape,
+            _likeliest(problem, evaluator.fitted(lambdas, evaluator.targets)[:, 0])[0],
+        )
         if abs(np.log(shape / before)) < _SETTLED:
             break
     return _at(problem, shape)

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from multipen._backend.covariance import joint_covariance, require_covariance
 from multipen._backend.evaluator import GRADIENT, Evaluator
 from multipen._backend.noise import is_evenly_weighted, noise_of
 from multipen._backend.sandwich import Sandwich
@@ -157,8 +158,10 @@ class Additive(Counted):
         source = evaluator if evaluator.has_evidence else reduced
         evidence = source.evidence(lambdas, targets, GRADIENT)
         inverse = reduced.inverse_hessian(lambdas, targets)
-        edf = self._edf(additive_design(evaluator), evidence.edf, inverse)
-        if (lower := self._band_penalties(lambdas, evidence.edf)) is not None:
+        # With several classes, a term's degrees of freedom are for each contrast between them.
+        penalized = evidence.edf / max(problem.family.n_predictors - 1, 1)
+        edf = self._edf(additive_design(evaluator), penalized, inverse)
+        if (lower := self._band_penalties(lambdas, penalized)) is not None:
             inverse = reduced.inverse_hessian(lower, targets)
         size, used = problem.data.sample_size(), 1 + edf.sum()
         plain = is_evenly_weighted(problem) and problem.data.groups is None
@@ -166,6 +169,10 @@ class Additive(Counted):
             squares = np.maximum(evidence.misfit - evidence.penalty, 0)
             dispersion = squares * size / max(size - used, 1e-3)
             covariance = dispersion[:, None, None] / size * inverse
+        elif not problem.family.is_diagonal:
+            eta = source.predictions(lambdas[None], targets, slice(None))[0]
+            covariance = joint_covariance(reduced, lambdas if lower is None else lower, eta)
+            dispersion = np.ones(1)
         else:
             eta = source.predictions(lambdas[None], targets, slice(None))[0].T
             noises = [noise_of(problem, t, e, used) for t, e in zip(targets, eta, strict=True)]
@@ -181,7 +188,7 @@ class Additive(Counted):
                 ]
             )
         # For centred terms, and the intercept that goes with them.
-        means = reduced.means()
+        means = reduced.means() * (not problem.family.is_relative)
         covariance[:, 0] = means @ covariance
         covariance[:, :, 0] = covariance @ means
         return {
@@ -217,6 +224,7 @@ class Additive(Counted):
     def _half_widths(self, X: Any, sets: list[list[int]], confidence: float) -> Array:
         """By row, set of terms and target: the half width for those terms plus the intercept."""
         x = additive_values(self._new_table(X))
+        require_covariance(self.covariance_)
         bases = []
         for j, term in enumerate(self._fitted_terms()):
             knots, values, slopes = self.band_bases_[j]
@@ -243,6 +251,8 @@ class Additive(Counted):
     def mean_band(self, X: Any, confidence: float = 0.95, offset: Any = None) -> Band:
         """A pointwise confidence band for the mean, or for the probability of `classes_[1]`."""
         eta = self._eta(X, offset)
+        if self.family_ == "multinomial":
+            raise ValueError("mean_band needs two classes; term_bands gives those of each class")
         widths = self._half_widths(X, [list(range(self._n_predictors))], confidence)[:, 0]
         return Band(*map(FAMILIES[self.family_].link.mean, (eta, eta - widths, eta + widths)))
 

@@ -30,7 +30,9 @@ def _table(
         columns = columns_for(())
     else:
         tables = {t: columns_for(t) for t in (range(count) if target is None else [target])}
-        columns = {"target": [t for t, table in tables.items() for _ in table["name"]]}
+        rows = [t for t, table in tables.items() for _ in table["name"]]
+        is_by_class = hasattr(model, "classes_")
+        columns = {"class": model.classes_[rows].tolist()} if is_by_class else {"target": rows}
         for table in tables.values():
             for heading, values in table.items():
                 columns.setdefault(heading, []).extend(values)

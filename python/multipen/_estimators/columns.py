@@ -75,11 +75,17 @@ def fitted_strata(model: Any) -> Strata | None:
     return Strata(model.strata_position_, model.strata_, model.strata_are_categories_)
 
 
-def with_strata_levels(categories: dict[int, list[Any]], strata: Strata | None) -> dict[int, list[Any]]:
-    return categories | ({strata.position: strata.levels} if strata and strata.is_categorical else {})
+def with_strata_levels(
+    categories: dict[int, list[Any]], strata: Strata | None
+) -> dict[int, list[Any]]:
+    return categories | (
+        {strata.position: strata.levels} if strata and strata.is_categorical else {}
+    )
 
 
-def read_columns(model: Any, X: Any, offset: Any, categories: dict[int, list[Any]]) -> tuple[Table, Any]:
+def read_columns(
+    model: Any, X: Any, offset: Any, categories: dict[int, list[Any]]
+) -> tuple[Table, Any]:
     """A new X without any offset column, and the offset: that column, or else the argument."""
     frame = as_frame(X)
     _check_names(model, X, None if frame is None else frame.columns)

@@ -126,7 +126,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def predict_log_proba(self, X: Any, offset: Any = None) -> Array:
         """The logarithm of `predict_proba`, finite even where that rounds to zero."""
         eta = self.decision_function(X, offset)
-        return np.asarray(log_softmax(eta, axis=1) if eta.ndim == 2 else log_expit(np.outer(eta, [-1, 1])))
+        return np.asarray(
+            log_softmax(eta, axis=1) if eta.ndim == 2 else log_expit(np.outer(eta, [-1, 1]))
+        )
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The most probable class."""

@@ -134,7 +134,7 @@ def _summary(model: Any, target: int | None, fixed: _Columns, values: dict[str, 
             "summary(target=...) shows one."
         )
     else:
-        table = {"target": np.repeat(targets, size)} if model.coef_.ndim == 2 else {}
+        table = {"target": np.repeat(targets, size)} if model.lambdas_.ndim == 2 else {}
         table |= {heading: column * len(targets) for heading, column in fixed.items()}
         table |= {heading: by_target[targets].ravel() for heading, by_target in values.items()}
     columns = {heading: np.asarray(column).tolist() for heading, column in table.items()}
@@ -187,6 +187,10 @@ def linear_summary(model: Any, target: int | None) -> Summary:
             for coef in np.atleast_2d(model.coef_)
         ]
     )
+    if model.lambdas_.ndim == 1:
+        # Several classes are one target, which uses a column if any of them does.
+        used = np.atleast_2d(model.coef_).any(axis=0)
+        nonzero = np.bincount(groups[used], minlength=size + 1)[None, 1:]
     if (nonzero < sizes).any():
         values["non-zero"] = nonzero
     fixed: _Columns = {"group": list(map(str, model.feature_groups_)), "size": sizes.tolist()}

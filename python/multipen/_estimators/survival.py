@@ -78,7 +78,9 @@ class Survival(Estimator):
         baselines = []
         for level in levels:
             if level not in known:
-                raise ValueError(f"the fit did not see stratum {level!r}, so it has no baseline hazard")
+                raise ValueError(
+                    f"the fit did not see stratum {level!r}, so it has no baseline hazard"
+                )
             steps = np.searchsorted(self.event_times_[known[level]], times, side="right")
             baselines.append(np.r_[-np.inf, self.log_cumulative_hazards_[known[level]]][steps])
         with np.errstate(over="ignore"):

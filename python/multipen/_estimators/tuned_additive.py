@@ -34,12 +34,6 @@ from multipen._tuning.veto import Vetoed
 _MOST_LOO_ROWS = 2000
 
 
-def _scores(problem: Problem, rows: Array, eta: Array) -> Array:
-    """Minus the slope of these rows' loss in their linear predictor, by target."""
-    response, weights = problem.family.native(problem.data.y[rows]), problem.data.weights[rows]
-    return np.transpose([response.expand(t, column, weights)[0] for t, column in enumerate(eta.T)])
-
-
 @dataclass(kw_only=True, eq=False, repr=False)
 class TunedAdditive(Tuned, Additive):
     n_knots: Any = "auto"
@@ -107,7 +101,7 @@ class TunedAdditive(Tuned, Additive):
         problem, information = evaluator.problem, row_information(evaluator, space)
         shift = rules.REML_SHIFT * (criterion == "blend")
         likelihood: Criterion = MarginalLikelihood(information, shift)
-        if problem.data.groups is not None:
+        if problem.data.groups is not None and problem.family.is_diagonal:
             effects, reduced = self._group_effects(evaluator, space), self._reduced(evaluator)
             spectra = additive_design(reduced).spectra(reduced.gram()) * problem.curvature
             charge = Complexity(effects - 1, spectra * np.exp(shift))
@@ -173,7 +167,7 @@ class TunedAdditive(Tuned, Additive):
                 curves_at(design.terms, state["coef_"], state["slopes_"], x, 1)
             )
             eta += 0 if data.offset is None else data.offset[rows]
-            residuals = _scores(problem, rows, eta)
+            residuals = problem.family.residuals(data.y[rows], eta, data.weights[rows])
             needing |= knots.misses_a_curve(x[:, positions], residuals)
         return np.asarray(positions[needing])
 

@@ -47,7 +47,7 @@ class AdditiveDesign(Design):
         self.x = additive_values(table)
         variances = core.column_statistics(self.x, data.weights, 1)[1]
         table.require_finite(variances)
-        straight = set(table.positions("linear", linear))
+        straight = set(table.free_positions("linear", linear))
         weighted = slice(None) if data.weights.all() else data.weights > 0
         self.n_knots = list(n_knots)
         self.terms: list[Term] = []

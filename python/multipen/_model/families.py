@@ -219,11 +219,15 @@ def _by_name(*families: Family) -> dict[str, Family]:
 # What a regressor's `family` may be.
 REGRESSION_FAMILIES = _by_name(
     Family("gaussian", Link(), read_targets, r2_score, is_least_squares=True),
-    Family("poisson", Log(), read_numbers, partial(d2_tweedie_score, power=1), rules_out=("negative",)),
+    Family(
+        "poisson", Log(), read_numbers, partial(d2_tweedie_score, power=1), rules_out=("negative",)
+    ),
     Family("gamma", Log(), read_numbers, rules_out=("negative", "zero")),
     Family("tweedie", Log(), read_numbers, rules_out=("negative",)),
     Family("negative_binomial", Log(), read_numbers, rules_out=("negative",), lacks_shape=True),
-    Family("binomial", Logit(), read_numbers, rules_out=("negative", "above 1"), core_name="proportion"),
+    Family(
+        "binomial", Logit(), read_numbers, rules_out=("negative", "above 1"), core_name="proportion"
+    ),
 )
 # Here "binomial" is two classes. Proportions have the same link.
 FAMILIES = REGRESSION_FAMILIES | _by_name(

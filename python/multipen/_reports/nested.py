@@ -47,6 +47,7 @@ class _Job:
     y: Array
     by_row: dict[str, Array]  # the further arguments of `fit`
     response: Array
+    weights: Array  # with any class weights
     scorer: Any
     keeps_predictions: bool
     config: dict[str, Any]  # scikit-learn's, which workers do not inherit
@@ -82,7 +83,19 @@ def _outcomes(job: _Job, fold: Fold) -> Iterator[Outcome]:
         model.fit(take_columns(X, problem.data.table, columns), y, **known)
         rows = take_columns(X_test, problem.data.table, columns)
         eta = model._eta(rows, new.get("offset"))
-        losses = problem.family.deviances(job.response[fold.test], eta.reshape(len(eta), -1))
+
+        def predict(
+            which: Array, model: Any = model, eta: Array = eta, columns: Any = columns
+        ) -> Array:
+            """A Cox model is scored against its training rows, so it asks for those too."""
+            if len(which) > len(eta):
+                trained = take_columns(X, problem.data.table, columns)
+                eta = np.r_[model._eta(trained, known.get("offset")), eta]
+            return eta.reshape(len(eta), -1)
+
+        losses = problem.family.held_out_deviances(
+            job.response, job.weights, predict, fold.train, fold.test
+        )
         yield Outcome(
             float(np.mean(model.cv_loss_)),
             # A row of no weight may have no exposure, and then no loss either.
@@ -196,6 +209,10 @@ class NestedValidation:
             self.splits = runs_as_outer_splits(cv, data)
         else:
             self.splits = outer_splits(cv, self.model.cv, data, seed)
+        for k, fold in enumerate(self.splits.folds):
+            self.problem.family.require_fit(
+                data, fold.train, f"in the training set of outer split {k}"
+            )
         if names_rows(self.model.cv):
             self.model.cv = None
         self._X, self._y = indexable(X)[0], np.asarray(y)
@@ -225,6 +242,7 @@ class NestedValidation:
             y=self._y,
             by_row=self._by_row,
             response=self.problem.data.y,
+            weights=self.problem.data.weights,
             scorer=read_scoring(scoring, self.model),
             keeps_predictions=predictions,
             config=get_config(),

@@ -70,6 +70,8 @@ def _narrow(model: Any, table: Table, labels: list[Any], groups: Array, columns:
     else:
         members = {labels[g]: groups[columns] == g for g in np.unique(groups[columns]) if g >= 0}
         model.unpenalized, model.feature_groups = free, members or None
+    if table.strata:
+        model.strata = columns.tolist().index(table.strata.position)
     if table.offset_column:
         model.offset_column = max(len(columns), 1)
     if not len(model.ties):

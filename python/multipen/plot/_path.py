@@ -77,9 +77,11 @@ def _tuned_path(
 ) -> tuple[Array, Array]:
     """Multiples of the chosen penalties, and the standardized coefficients at each."""
     moves = np.ones(len(model.ties_)) if group is None else model.ties_ == model.ties_[group]
-    points = np.atleast_2d(model.lambdas_)[target] * _MULTIPLES[:, None] ** moves
+    # Several classes are one target.
+    own = target if model.lambdas_.ndim == 2 else 0
+    points = np.atleast_2d(model.lambdas_)[own] * _MULTIPLES[:, None] ** moves
     splits = evaluator.folds if model.final == "average" else None
-    theta = evaluator.fits(points, np.array([target]), splits).theta[:, 0]
+    theta = evaluator.fits(points, np.array([own]), splits).theta[:, target - own]
     design = linear_design(evaluator)
     coefs = design.unscale(theta)[0] * design.deviations
     changes = np.abs(coefs - coefs[-1]).max(axis=1)
@@ -140,7 +142,7 @@ def path(
     n_names : int
         For a tuned model: how many features to name.
     target : int, optional
-        For a 2-D y.
+        For a 2-D y; or with three or more classes, the position of one.
     ax : matplotlib axes, optional
 
     Examples

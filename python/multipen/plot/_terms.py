@@ -9,9 +9,11 @@ import numpy as np
 from matplotlib import dates, pyplot
 
 from multipen._estimators.additive import Additive
+from multipen._estimators.bands import Band
 from multipen._input.checks import check_choice, require
 from multipen._input.table import Table
 from multipen._model.additive_design import additive_values
+from multipen._model.families import FAMILIES
 from multipen._runtime.native import Array
 from multipen.plot._arguments import positions, read_model, read_target
 from multipen.plot._canvas import text
@@ -69,12 +71,18 @@ def _bands(model: Any, discrete: list[bool], confidence: float) -> tuple[Array, 
     # A copy that takes X as the terms do: a level as its code, a date as days, and no offset.
     plain = copy(model)
     plain._new_table = lambda values: Table(values, None, {})
+    if np.isnan(model.covariance_).all():
+        return x, Band(*[plain.predict_terms(x)] * 3)
     return x, plain.term_bands(x, confidence)
 
 
 def _working_residuals(model: Any, X: Any, y: Any, offset: Any, target: int) -> Array:
     """The residuals on the scale of the linear predictor."""
-    family = model._family()
+    if not FAMILIES[model.family_].is_diagonal:
+        raise ValueError(f"a {model.family_} model has no partial residuals; leave out y")
+    family = (
+        model._family().with_shape(model.shape_) if hasattr(model, "shape_") else model._family()
+    )
     response = family.read(model._new_table(X).values, y, None, None).response
     expected = len(np.atleast_2d(model.coef_))
     require(
@@ -87,7 +95,9 @@ def _working_residuals(model: Any, X: Any, y: Any, offset: Any, target: int) -> 
         same = np.array_equal(response.classes, model.classes_)
         require(same, "the classes in y", response.classes, f"those of the fit, {model.classes_}")
     eta = model._eta(X, offset).reshape(len(response.values), -1)[:, target]
-    slopes, curvature = family.native(response.values).expand(target, eta, np.ones(len(eta)))[:2]
+    slopes = family.native(response.values).expand(target, eta, np.ones(len(eta)))[0]
+    # The curvature's expectation is its value where y is its mean.
+    curvature = family.native(family.link.mean(eta)[:, None]).expand(0, eta, np.ones(len(eta)))[1]
     return np.asarray(np.divide(slopes, curvature, np.zeros(len(eta)), where=curvature > 0))
 
 
@@ -177,7 +187,7 @@ def terms(
         Whether all panels have one vertical scale, so that the terms' sizes can be compared.
     confidence : float
     target : int, optional
-        For a 2-D y.
+        For a 2-D y; or with three or more classes, the position of one.
     axes : matplotlib axes, optional
         At least one for each term.
 
@@ -195,6 +205,8 @@ def terms(
     """
     model, X = read_model(model, Additive, "an additive estimator", X)
     check_choice("scale", scale, ("link", "response"))
+    usable = scale == "link" or FAMILIES[model.family_].is_diagonal
+    require(usable, "scale", scale, f'"link" for a {model.family_} model')
     check_choice("sharey", sharey, (True, False))
     require(y is None or X is not None, "X", None, "given with y, for partial residuals")
     names, target = list(model.term_names_), read_target(target, len(np.atleast_2d(model.coef_)))

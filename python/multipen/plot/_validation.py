@@ -32,11 +32,7 @@ def _errors(evaluator: Evaluator, points: Array, targets: Array, losses: Array) 
     if losses.shape[1] > 1:
         return np.asarray((losses - losses[0]).std(axis=1, ddof=1) / np.sqrt(losses.shape[1]))
     data, rows = evaluator.problem.data, evaluator.problem.splits.pairs()[0][1]
-    y, fits = (
-        data.y[rows][:, targets],
-        evaluator.predictions(points, targets, rows, evaluator.folds),
-    )
-    by_row = np.array([evaluator.family.deviances(y, eta).mean(axis=1) for eta in fits])
+    by_row = evaluator.row_losses(points, targets)
     return between_rows(by_row - by_row[0], data.weights[rows], rows).values
 
 
