@@ -9,6 +9,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 from sklearn.base import is_classifier
 from sklearn.datasets import load_diabetes
@@ -73,7 +74,8 @@ def test_the_reference_is_complete():
     names = set(mp.__all__)
     for estimator in (getattr(mp, n) for n in mp.__all__ if n.startswith(("Multi", "Additive"))):
         model = estimator()
-        model.fit(X[:, 2:4], y > 140 if is_classifier(model) else y)
+        survival = np.c_[y, y < 250] if "Cox" in estimator.__name__ else y
+        model.fit(X[:, 2:4], y > 140 if is_classifier(model) else survival)
         names |= {key for key in vars(model) if not key.startswith("_")}
     text = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     assert names - set(re.findall(r"`(\w+)", text)) == set()

@@ -85,7 +85,7 @@ class Diagnosis:
         return len(chosen) * self._data.n_rows <= _LARGEST_COPY
 
     def _run_off(self, free: Array, theta: Array) -> Array:
-        """For a loss that is not diagonal. It checks nothing if the columns are too many to copy."""
+        """For a loss that is not diagonal. Columns too many to copy are not checked."""
         problem, rows, copies = self._problem, self._rows, len(theta)
         if not self._can_copy(np.tile(free, copies**2)):
             return free[:0]

@@ -89,7 +89,9 @@ def noise_of(problem: Problem, target: int, eta: Array, edf: float = 0.0) -> Noi
         fitted *= shares @ squares if even else _power_law(squares, units, counts)
     variances = np.zeros(data.n_rows)
     variances[rows] = units * fitted * curvature[rows]
-    return Noise(scores, variances, curvature, shares @ fitted, shares @ (units * fitted))
+    return Noise(
+        scores, variances, curvature, float(shares @ fitted), float(shares @ (units * fitted))
+    )
 
 
 def information(problem: Problem, target: int, eta: Array) -> float:
@@ -104,7 +106,7 @@ def information(problem: Problem, target: int, eta: Array) -> float:
         scale = noise_of(problem, target, eta).scale
     else:
         _, shares, counts = _shares(data)
-        assumed, scale = 1.0, shares @ (shares / counts)
+        assumed, scale = 1.0, float(shares @ (shares / counts))
     worth = assumed / (data.sample_size() * scale) if min(assumed, scale) > 0 else 1.0
     # With more than one row's worth, a fit that can interpolate would have unbounded likelihood.
     return float(min(worth, 1.0) if problem.is_wide else worth)

@@ -65,7 +65,7 @@ class Log(Link):
             )
 
     def variance_slope(self, skew: Array) -> Array:
-        return (3 - skew) / 2
+        return np.asarray((3 - skew) / 2)
 
 
 class LogHazard(Log):

@@ -29,7 +29,7 @@ def read_data(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Ev
 
 def read_target(target: Any, count: int) -> int:
     usable = count == 1 if target is None else is_integer(target) and 0 <= target < count
-    require(usable, "target", target, f"a column of y, from 0 to {count - 1}")
+    require(usable, "target", target, f"a column of y, or a class, from 0 to {count - 1}")
     return int(target or 0)
 
 
