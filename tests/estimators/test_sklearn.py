@@ -53,6 +53,9 @@ def test_estimator_checks(model, check):
         # Curves would separate its 15 rows, and a fit that far out keeps too few digits.
         options = {"lambda_range": (0.01, 100)} if type(model) in ADDITIVE_TUNED else {}
         check(clone(model).set_params(frequency_weights=True, **options))
+    elif name.startswith("check_sample_weight_eq") and type(model) is mp.AdditiveSplineClassifier:
+        # Its 30 free slopes would separate the three classes, and leave no finite fit to compare.
+        check(clone(model).set_params(slope_penalty=1e-3))
     else:
         check(model)
 

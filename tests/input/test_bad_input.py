@@ -106,7 +106,7 @@ BAD_PARAMETERS = {
     "max_iter": [0, 1.5, None],
     "standardize": ["yes", None],
     "fit_intercept": ["False"],
-    "family": ["binomial", "Gaussian", None],
+    "family": ["cox", "Gaussian", None],
     "class_weight": ["equal", {0: -1, 1: 1}, {0: np.nan}, {2: 1}, [1, 2], {0: 0, 1: 0}],
     "n_jobs": [0, 1.5, "all"],
     "cv": [
@@ -166,7 +166,7 @@ def test_labels_with_no_fit(kind):
     for labels, weights, message in [
         (np.ones(80), None, "one class"),
         (y, y, "one class"),
-        (ROWS % 3, None, "3 classes"),
+        (ROWS % 3, ROWS % 3, "no row of class 0"),
         (X[:, 0], None, "continuous"),
         (np.where(y, "yes", None), None, "missing labels"),
         (np.where(y, np.array(1, dtype=object), np.nan), None, "missing labels"),
