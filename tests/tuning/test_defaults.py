@@ -23,7 +23,6 @@ from catalogue import (
 )
 from multipen._backend import forms, likelihood
 from multipen._input.splits import Splits
-from multipen._tuning import newton, probe
 
 ROWS = np.arange(80)
 
@@ -212,16 +211,16 @@ def test_levels_share_one_scale():
 
 
 @pytest.mark.parametrize("p", [12, 90])
-def test_a_target_does_not_depend_on_the_others(p, monkeypatch):
-    monkeypatch.setattr(probe, "_LATTICE_ROWS", 0)
-    monkeypatch.setattr(newton, "_LATTICE_TARGETS", 8)
+@pytest.mark.parametrize(("n", "tolerance"), [(60, 1e-6), (650, 0.01)], ids=["exact", "lattice"])
+def test_a_target_does_not_depend_on_the_others(p, n, tolerance):
     rng = np.random.default_rng(0)
-    X, groups = rng.normal(size=(60, p)), np.arange(p) % 3
-    coefs = rng.normal(size=(p, 10)) * rng.lognormal(-2, 1.5, (3, 10))[groups]
-    Y = X @ coefs + rng.normal(size=(60, 10))
+    X, groups = rng.normal(size=(n, p)), np.arange(p) % 3
+    coefs = rng.normal(size=(p, 64)) * rng.lognormal(-2, 1.5, (3, 64))[groups]
+    Y = X @ coefs + rng.normal(size=(n, 64))
     model = mp.MultiGroupRidgeCV(feature_groups=groups)
-    assert_close([model.fit(X, y).cv_loss_ for y in Y.T], model.fit(X, Y).cv_loss_)
-    assert len(model.cv_results_["target"]) < 20 * 10
+    together = model.fit(X, Y).cv_loss_
+    assert_close([model.fit(X, y).cv_loss_ for y in Y.T] / together, 1, tolerance / 2)
+    assert len(model.cv_results_["target"]) < 20 * 64
 
 
 def test_a_scan_goes_on_past_an_erratic_start():

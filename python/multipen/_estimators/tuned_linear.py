@@ -146,7 +146,7 @@ class TunedLinear(Tuned, Linear):
         return {"edf_": np.tile(evaluator.edf(lambdas, targets), (len(targets), 1))}
 
     def summary(self, target: int | None = None) -> Summary:
-        """For each group: its size, penalty, degrees of freedom, non-zeros and any limit reached.
+        """For each group: its size, penalty, degrees of freedom and share of the signal.
 
         With a 2-D y, the table covers every target, or only the given one.
         """

@@ -30,6 +30,8 @@ _TOLERANCE, _ROW_TOLERANCE = 0.02, 2e-5
 _ROUGH, _APPROXIMATE = 10, 4
 # A group that is simply off has less slope than this for each validation row.
 _FALLING = 2e-4
+# A slope of this much log-likelihood that is still growing leads to a gain many times as large.
+_STEEPENING = 0.1
 # Pooling smooths out most local minima, and in more dimensions than this a few starts find none.
 _FEW_PENALTIES, _FEW_STARTS = 3, 4
 # From this many searches on, they keep to a lattice.
@@ -52,6 +54,13 @@ def _standard_errors(point: Point) -> Array:
     # A flat direction gets a wide prior, so that it spoils only the penalties along it.
     errors = np.sqrt(vectors**2 @ (1 / (np.maximum(values, 0) + (2 * _UNDETERMINED) ** -2)))
     return np.where(errors > _UNDETERMINED, np.inf, errors)
+
+
+def _falls_past(point: Point, limits: Array, n_rows: float) -> Array:
+    """Where the criterion goes on falling beyond the limit, -1 or 1, that a penalty has reached."""
+    fall = -limits * point.gradient
+    concave = False if point.hessian is None else point.hessian.diagonal() < 0
+    return np.asarray((fall > _FALLING * n_rows) | (concave & (fall > _STEEPENING)))
 
 
 @dataclass(frozen=True)
@@ -114,9 +123,8 @@ class Newton(Selector):
     progress: bool | str = False
 
     def _plan(self, evaluator: Evaluator, space: Space, n_searches: int) -> _Plan:
-        # Under a tight prior the loss is not at its minimum, and a small error would show in it.
         proposed = self.level != _FREE_LEVEL
-        shares = n_searches >= _LATTICE_TARGETS and not proposed
+        shares = n_searches >= _LATTICE_TARGETS
         lattice = lattice_for(evaluator, len(space.span.low)) if shares else 0.0
         coarseness = (
             _APPROXIMATE if self.guide else _ROUGH if proposed or not evaluator.is_smooth else 1
@@ -132,7 +140,8 @@ class Newton(Selector):
             lattice=lattice,
             n_starts=n_starts,
             seed=check_random_state(self.random_state).randint(2**31) if n_starts > 1 else 0,
-            node_tolerance=_NODE_LOSS * evaluator.n_validated / 2,
+            # Proposals differ too much for their searches to end at the same nodes.
+            node_tolerance=0 if proposed else _NODE_LOSS * evaluator.n_validated / 2,
         )
 
     def select(self, evaluator: Evaluator, space: Space, owners: Array) -> Selection:
@@ -145,15 +154,17 @@ class Newton(Selector):
         z = np.array([point.x for point in points])
         spans = list(map(plan.span_for, owners))
         low, high = np.array([span.low for span in spans]), np.array([span.high for span in spans])
-        limits = ((z >= high).astype(int) - (z <= low))[:, ties]
-        slopes = np.array([point.gradient for point in points])[:, ties] / evaluator.n_validated
+        limits = (z >= high).astype(int) - (z <= low)
+        falling = np.array(
+            [_falls_past(*pair, evaluator.n_validated) for pair in zip(points, limits, strict=True)]
+        )
         lambdas = np.array([np.exp(x[ties]) for x in z])
         losses = np.empty(owners.shape)
         for alike in equal_rows(lambdas):
             losses[alike] = trials.mean_losses(lambdas[alike[0]], owners[alike].ravel()).reshape(
                 len(alike), -1
             )
-        status = trials.status | held_back(space, limits * slopes < -_FALLING)
+        status = trials.status | held_back(space, falling[:, ties])
         status |= Status(search_stopped_short=not all(point.converged for point in points))
 
         def by_target(values: Any) -> Array:
@@ -162,7 +173,7 @@ class Newton(Selector):
         return Selection(
             lambdas=by_target(lambdas),
             losses=losses.ravel(),
-            limits=by_target(limits),
+            limits=by_target(limits[:, ties]),
             errors=by_target([_standard_errors(point)[ties] for point in points]),
             spreads=by_target(np.array(spreads, dtype=float)),
             ties=ties,

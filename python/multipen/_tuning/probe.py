@@ -10,7 +10,7 @@ from multipen._backend.evaluator import HESSIAN, VALUE, Evaluator
 from multipen._runtime.native import Array
 from multipen._tuning.criteria import Criterion
 from multipen._tuning.lockstep import Request
-from multipen._tuning.trust_region import Box, Point, Steps
+from multipen._tuning.trust_region import Box, Point, Steps, descent_step
 
 # Searches that evaluate only on a lattice in log λ meet at the same points, and so share their
 # factorisations. A criterion is close to quadratic over half of this spacing.
@@ -20,6 +20,7 @@ _LATTICE = 1.4
 _LATTICE_ROWS = 600
 # In more dimensions than this, searches seldom meet.
 _LATTICE_PENALTIES = 4
+_LAST_RADIUS = 2.0
 
 
 def lattice_for(evaluator: Evaluator, n_free: int) -> float:
@@ -39,6 +40,14 @@ def extrapolated(point: Point, z: Array) -> Point:
     change = point.hessian @ step
     value = point.value + step @ (point.gradient + change / 2)
     return Point(z, value, point.gradient + change, point.hessian, point.entry)
+
+
+def last_step(point: Point, box: Box) -> Point:
+    """The quadratic model at the end of one more Newton step."""
+    assert point.hessian is not None
+    step = descent_step(point.gradient, point.hessian, _LAST_RADIUS, box.discount)
+    moved = extrapolated(point, box.admit(point.x + step))
+    return moved if moved.value < point.value else point
 
 
 @dataclass
@@ -61,9 +70,9 @@ class Probe:
         if not self.lattice:
             return (yield from self.values(z))
         values = []
-        for node in nearest_node(z, self.origin, 2 * self.lattice, self.box):
-            values.append((yield from self.values(node[None])))
-        return np.concatenate(values)
+        for row in z:
+            values.append((yield from self.point(row)).value)
+        return np.array(values)
 
     def point(self, z: Array) -> Steps:
         """With derivatives."""

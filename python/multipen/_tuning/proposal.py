@@ -16,10 +16,10 @@ from multipen._runtime.native import Array
 from multipen._tuning.criteria import AverageInformation
 from multipen._tuning.lockstep import run_searches
 from multipen._tuning.priors import Prior, pooling
-from multipen._tuning.probe import Probe, extrapolated, lattice_for
+from multipen._tuning.probe import Probe, last_step, lattice_for
 from multipen._tuning.space import Space
 from multipen._tuning.trials import Trials
-from multipen._tuning.trust_region import Box, Point, Steps, descent_step, minimise
+from multipen._tuning.trust_region import Box, Steps, minimise
 
 # The log-penalties differ from a prior's centre by about a factor of 3, of 20, or hardly at all.
 _SPREADS = (1.0, 3.0, 0.1)
@@ -30,14 +30,6 @@ _TRUST = 0.5
 # A mode is close enough when a step promises less log-likelihood than this. That last step is
 # taken on trust.
 _TOLERANCE = 0.3
-_LAST_RADIUS = 2.0
-
-
-def _last_step(point: Point, box: Box) -> Point:
-    assert point.hessian is not None
-    step = descent_step(point.gradient, point.hessian, _LAST_RADIUS, 0)
-    moved = extrapolated(point, box.admit(point.x + step))
-    return moved if moved.value < point.value else point
 
 
 @dataclass(frozen=True)
@@ -67,9 +59,7 @@ class _Plan:
                     return prior.added_to(seen[-1])
 
                 start = prior.added_to(min(seen, key=lambda p: p.value + prior.values(p.x)))
-                mode = _last_step(
-                    (yield from minimise(posterior, start, box, prior.precision)), box
-                )
+                mode = last_step((yield from minimise(posterior, start, box, prior.precision)), box)
                 assert mode.hessian is not None
                 inside = np.ix_(movable, movable)
                 before, after = (

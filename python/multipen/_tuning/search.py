@@ -9,7 +9,7 @@ import numpy as np
 
 from multipen._runtime.native import Array
 from multipen._tuning.priors import Level, Prior, pooling
-from multipen._tuning.probe import Probe
+from multipen._tuning.probe import Probe, last_step
 from multipen._tuning.rules import SpreadRule
 from multipen._tuning.trust_region import Box, Point, Steps, minimise
 
@@ -174,6 +174,17 @@ class Search:
         guess = self._pooling.precision + np.eye(self._size) * curvature / self._size
         return minimise(self._evaluate, start, self.box, guess)
 
+    def _settle(self, z: Array, curvature: float) -> Steps:
+        """Minimises from close by. A last step that gains little needs no new derivatives."""
+        start = yield from self._evaluate(z)
+        if start.hessian is not None:
+            last = last_step(start, self.box)
+            if self.box.tolerance < start.value - last.value < _LEVEL:
+                value = (yield from self._values(last.x[None]))[0]
+                if 0 < start.value - value < _LEVEL:
+                    return replace(last, value=value)
+        return (yield from self._polish(start, curvature))
+
     def _from_single(self, single: Point, scan: _Scan, rule: SpreadRule | None) -> Found:
         """With a rule, the spread is first chosen from a pilot fit."""
         search, start, curvature = self, self._pooling.added_to(single), scan.curvature
@@ -221,5 +232,5 @@ class Search:
         best, spread = yield from replace(first, shift=shift)._from_single(single, scan, rule)
         last = replace(self, spread=spread, shift=shift)
         if self.guide is not None:
-            best = yield from last._polish((yield from last._evaluate(best.x)), curvature)
+            best = yield from last._settle(best.x, curvature)
         return last._pooling.taken_from(best), spread
