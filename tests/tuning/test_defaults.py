@@ -217,9 +217,9 @@ def test_a_target_does_not_depend_on_the_others(p, n, tolerance):
     X, groups = rng.normal(size=(n, p)), np.arange(p) % 3
     coefs = rng.normal(size=(p, 64)) * rng.lognormal(-2, 1.5, (3, 64))[groups]
     Y = X @ coefs + rng.normal(size=(n, 64))
-    model = mp.MultiGroupRidgeCV(feature_groups=groups)
-    together = model.fit(X, Y).cv_loss_
-    assert_close([model.fit(X, y).cv_loss_ for y in Y.T] / together, 1, tolerance / 2)
+    model = mp.MultiGroupRidgeCV(feature_groups=groups, cv=5)
+    alone = np.array([model.fit(X, y).cv_loss_ for y in Y.T])
+    assert_close(alone / model.fit(X, Y).cv_loss_, 1, tolerance / 2)
     assert len(model.cv_results_["target"]) < 20 * 64
 
 
