@@ -100,9 +100,7 @@ class MarginalLikelihood(Criterion):
 
     def evaluate(self, trials: Trials, points: Array, owners: Array, order: int) -> Scores:
         evaluator = trials.evaluator
-        found = [evaluator.evidence(np.exp(x - self.shift), owners.ravel(), order) for x in points]
-        for part in found:
-            trials.status |= part.status
+        found = [trials.evidence(np.exp(x - self.shift), owners.ravel(), order) for x in points]
         first = found[0]
         misfits = np.array([part.misfit for part in found])
         misfit = Scores(misfits, first.misfit_gradient, first.misfit_hessian)

@@ -134,7 +134,9 @@ class Search:
             )
 
         start = yield from along(np.array([shift]))
-        best = yield from minimise(along, start, self._line(), np.array([[curvature]]))
+        # The scan has bracketed a minimum, so there is no plateau to hurry along.
+        line = replace(self._line(), discount=0) if curvature > 0 else self._line()
+        best = yield from minimise(along, start, line, np.array([[curvature]]))
         return replace(seen[best.x[0]], converged=best.converged)
 
     def _descend(self, start: Point, curvature: float) -> Steps:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from multipen._backend.evaluator import Evaluator
+from multipen._backend.evaluator import Evaluator, Evidence
 from multipen._backend.status import Status
 from multipen._runtime.native import Array
 
@@ -25,6 +25,7 @@ class Trials:
         self.batches: list[Batch] = []
         self.status = Status()
         self._known: dict[tuple[bytes, int], Array] = {}
+        self._last: tuple[tuple[bytes, bytes, int], Evidence] | None = None
 
     def record(self, lambdas: Array, targets: Array, losses: Array) -> None:
         """Adds the candidates that are new to a target."""
@@ -40,6 +41,14 @@ class Trials:
         self.status |= status
         self.record(lambdas, targets, values)
         return values
+
+    def evidence(self, lambdas: Array, targets: Array, order: int) -> Evidence:
+        """The last answer is kept, since a criterion starts where its guide ended."""
+        key = lambdas.tobytes(), targets.tobytes(), order
+        if self._last is None or self._last[0] != key:
+            self._last = key, self.evaluator.evidence(lambdas, targets, order)
+            self.status |= self._last[1].status
+        return self._last[1]
 
     def mean_losses(self, lambdas: Array, targets: Array) -> Array:
         """Each target's mean loss at one candidate, from the record if it is there."""
