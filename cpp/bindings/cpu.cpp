@@ -20,6 +20,5 @@ PyModuleDef definition{
 
 }  // namespace
 
-PyMODINIT_FUNC PyInit__cpu() {
-  return PyModuleDef_Init(&definition);
-}  // NOLINT(bugprone-reserved-identifier)
+// NOLINTNEXTLINE(bugprone-reserved-identifier): Python fixes this name.
+PyMODINIT_FUNC PyInit__cpu() { return PyModuleDef_Init(&definition); }

@@ -28,6 +28,7 @@ void park_if_python_exits(Calls calls) {
 class ReleasedGil {
  public:
   ReleasedGil() : state_(PyEval_SaveThread()) {}
+  // NOLINTNEXTLINE(bugprone-unsafe-to-allow-exceptions): the unwinding never gets this far.
   ~ReleasedGil() noexcept(false) {
     park_if_python_exits([this] { PyEval_RestoreThread(state_); });
   }

@@ -23,6 +23,8 @@ class AdditiveSpline(Regressor, Given, Additive):
         Knots at quantiles of the distinct values; "all" gives the exact smoothing spline.
     linear : sequence, optional
         Columns that enter linearly, with no penalty.
+    cyclic : dict, optional
+        From a column to the (start, end) of its period. Its curve repeats with that period.
     slope_penalty : float
         A ridge penalty on each term's overall slope, on its standardized column.
     frequency_weights : bool

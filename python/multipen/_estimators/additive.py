@@ -1,6 +1,6 @@
 """What the additive estimators share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -59,6 +59,7 @@ def curves_at(
 class Additive(Counted):
     n_knots: Any = DEFAULT_KNOTS
     linear: Any = None
+    cyclic: Any = None
     slope_penalty: Any = 0.0
 
     def _settings(self) -> Settings:
@@ -91,9 +92,12 @@ class Additive(Counted):
         return check_number("slope_penalty", self.slope_penalty, 0, 1e100)
 
     def _design(self, data: Data) -> AdditiveDesign:
-        return AdditiveDesign(
-            data, self._knot_counts(data.table), self.linear, self._slope_penalty()
-        )
+        return self._design_with(data, self._knot_counts(data.table), self._slope_penalty())
+
+    def _design_with(
+        self, data: Data, n_knots: Sequence[int | None], slope_penalty: float = 0.0
+    ) -> AdditiveDesign:
+        return AdditiveDesign(data, n_knots, self.linear, self.cyclic, slope_penalty)
 
     def _reduced(self, evaluator: Evaluator) -> Evaluator:
         """The evaluator itself, or one in which reduced bases stand in for its exact splines."""
@@ -103,7 +107,7 @@ class Additive(Counted):
         if evaluator not in _stand_ins:
             size = int(np.clip(_STAND_IN_COLUMNS // n_exact, *_STAND_IN_KNOTS))
             counts = [count or size for count in additive_design(evaluator).n_knots]
-            design = AdditiveDesign(data, counts, self.linear)
+            design = self._design_with(data, counts)
             _stand_ins[evaluator] = evaluator.with_changes(
                 design=design, splits=no_splits(data.n_rows)
             )

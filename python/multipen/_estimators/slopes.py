@@ -31,9 +31,10 @@ def slope_penalty_for(problem: Problem) -> float:
     enough = problem.family.is_least_squares and data.sample_size() >= _ROWS_A_LINE * n_lines
     if enough or not n_lines or design.exact_terms:
         return 0.0
+    data = replace(data, table=replace(data.table, values=design.x))
     # The lines are the first group, and any categories the second.
     linear = LinearDesign(data, (~has_line).astype(int), given_free, True, True, 1)
-    evaluator = Evaluator(replace(problem, design=linear, settings=Settings()))
+    evaluator = Evaluator(replace(problem, data=data, design=linear, settings=Settings()))
     size = len(linear.labels)
     space = Space(linear.labels, np.arange(size), np.ones(size, dtype=bool))
     proposal = Proposal(evaluator, space, evaluator.targets[:, None], progress=False)

@@ -19,6 +19,7 @@ _LATER_ARGUMENTS: dict[str, Any] = {
     "criterion": "cv",
     "frequency_weights": False,
     "slope_penalty": 0.0,
+    "cyclic": None,
 }
 
 

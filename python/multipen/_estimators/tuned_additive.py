@@ -46,8 +46,7 @@ class TunedAdditive(Tuned, Additive):
         return 0.0 if is_auto(self.slope_penalty) else super()._slope_penalty()
 
     def _redesigned(self, problem: Problem, n_knots: list[Any], slope_penalty: float) -> Problem:
-        design = AdditiveDesign(problem.data, n_knots, self.linear, slope_penalty)
-        return replace(problem, design=design)
+        return replace(problem, design=self._design_with(problem.data, n_knots, slope_penalty))
 
     def _as_fitted(self, problem: Problem) -> Problem:
         terms = zip(self.term_kinds_, self.knots_, strict=True)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from multipen._input import chunks
+from multipen._input.cycles import read_cycles
 from multipen._input.data import Data
 from multipen._input.feature_groups import UNPENALIZED
 from multipen._input.table import Table, is_chunked
@@ -37,7 +38,12 @@ class AdditiveDesign(Design):
     intercept = True
 
     def __init__(
-        self, data: Data, n_knots: Sequence[int | None], linear: Any, slope_penalty: float = 0.0
+        self,
+        data: Data,
+        n_knots: Sequence[int | None],
+        linear: Any,
+        cyclic: Any,
+        slope_penalty: float = 0.0,
     ) -> None:
         """`n_knots` has an entry per column: a number, or None for a knot at every value.
 
@@ -50,11 +56,14 @@ class AdditiveDesign(Design):
         straight = set(table.free_positions("linear", linear))
         weighted = slice(None) if data.weights.all() else data.weights > 0
         self.n_knots = list(n_knots)
+        cycles = read_cycles(cyclic, table, straight, self.n_knots)
         self.terms: list[Term] = []
         for j, size in enumerate(n_knots):
             n_levels = len(table.categories[j]) if j in table.categories else None
-            column = Column(j, self.x[:, j], weighted, n_levels, size, j in straight)
+            column = Column(j, self.x[:, j], weighted, n_levels, size, j in straight, cycles.get(j))
             self.terms.append(learn_term(column))
+        if cycles:
+            self.x = np.column_stack([term.positions(self.x) for term in self.terms])
         widths = [term.width for term in self.terms]
         ends = np.cumsum([1, *widths]).tolist()
         if ends[-1] > MOST_COLUMNS:

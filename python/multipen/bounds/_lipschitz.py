@@ -80,7 +80,7 @@ def factor_on(
     data, design = problem.data, problem.design
     if isinstance(model, Additive) and design.exact_terms:
         counts = [count or data.n_rows for count in model._knot_counts(data.table)]
-        design = AdditiveDesign(data, counts, model.linear)
+        design = model._design_with(data, counts)
     kept = weights > 0
     shares = weights[kept] / weights.sum()
     x, rows = _model_rows(design, data.table)[kept], _model_rows(design, new)

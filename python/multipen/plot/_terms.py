@@ -14,6 +14,7 @@ from multipen._input.checks import check_choice, require
 from multipen._input.table import Table
 from multipen._model.additive_design import additive_values
 from multipen._model.families import FAMILIES
+from multipen._model.terms.cyclic import Cyclic
 from multipen._runtime.native import Array
 from multipen.plot._arguments import positions, read_model, read_target
 from multipen.plot._canvas import text
@@ -57,6 +58,12 @@ class _Panel:
         """How many ordinary panels wide it is."""
         inches = _MARGIN + LEVEL_WIDTH * len(self.levels or [])
         return min(math.ceil(inches / _PANEL_WIDTH), _MOST_PANELS_A_ROW)
+
+
+def _unit(model: Any, j: int) -> str | None:
+    """A cycle of dates is drawn in days."""
+    unit: str | None = model.time_columns_.get(j)
+    return "durations" if unit and model.term_kinds_[j] == Cyclic.kind else unit
 
 
 def _bands(model: Any, discrete: list[bool], confidence: float) -> tuple[Array, Any]:
@@ -229,7 +236,7 @@ def terms(
     if X is not None:
         rows = additive_values(model._new_table(X))
         some = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_MARKS)).astype(int)
-        rows = rows[some]
+        rows = np.column_stack([term.positions(rows[some]) for term in model._fitted_terms()])
     if y is not None:
         residuals = _working_residuals(model, X, y, offset, target)[some]
         parts = np.column_stack([term[:, target] for term in model._terms(rows)])
@@ -246,7 +253,7 @@ def terms(
             upper[at],
             is_discrete=discrete[j],
             levels=model.categories_.get(j),
-            unit=model.time_columns_.get(j),
+            unit=_unit(model, j),
             rows=None if rows is None else rows[:, j],
             residuals=None if partial is None else partial[:, j],
         )

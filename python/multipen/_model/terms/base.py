@@ -14,6 +14,9 @@ from multipen._runtime.native import Array, core
 _TIE = 1e-11
 _ROUNDING = 4e-16
 
+# With fewer degrees of freedom than this, a term that is all penalized does not show.
+OFF_EDF = 0.05
+
 KINDS: dict[str, type["Term"]] = {}
 
 
@@ -27,6 +30,7 @@ class Column:
     n_levels: int | None  # None for numbers
     n_knots: int | None  # None for a knot at every value
     is_linear: bool
+    cycle: tuple[float, float] | None  # the start and end of its period
 
     @cached_property
     def values(self) -> Array:
@@ -109,9 +113,13 @@ class Term(ABC):
         """What the solvers take in place of design columns, if the term has none."""
         return None
 
+    def positions(self, x: Array) -> Array:
+        """Where the rows of a table lie along the term's knots."""
+        return x[:, self.source]
+
     def evaluate(self, x: Array, values: Array, slopes: Array, threads: int) -> Array:
         """At the rows of a table, the curves with these columns of values and slopes."""
-        return core.evaluate_curves(self.knots, values, slopes, x[:, self.source], threads)
+        return core.evaluate_curves(self.knots, values, slopes, self.positions(x), threads)
 
     def is_unknown(self, x: Array) -> Array:
         """A mask of the rows of a table that the training rows say nothing about."""

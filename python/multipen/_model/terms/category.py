@@ -5,11 +5,8 @@ from typing import Self
 import numpy as np
 
 from multipen._input.table import NEW_LEVEL
-from multipen._model.terms.base import Column, Term
+from multipen._model.terms.base import OFF_EDF, Column, Term
 from multipen._runtime.native import Array, core
-
-# With fewer degrees of freedom than this, the levels do not differ in any way that shows.
-_OFF = 0.05
 
 
 class Category(Term):
@@ -42,4 +39,4 @@ class Category(Term):
         return np.asarray(np.maximum(gram.diagonal(), 1 / n_rows))
 
     def remark(self, edf: float) -> str:
-        return "constant" if len(self.knots) == 1 else "in effect off" if edf < _OFF else ""
+        return "constant" if len(self.knots) == 1 else "in effect off" if edf < OFF_EDF else ""
