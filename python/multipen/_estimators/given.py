@@ -54,7 +54,7 @@ class Given(Estimator):
         X : array, sparse matrix or data frame of shape (n, p)
         y : array of shape (n,), (n, targets) for the Gaussian family, or survival times
         sample_weight : array of shape (n,), optional
-            Row weights.
+            Only their ratios matter to the fit.
         offset : array of shape (n,), optional
             Added to the linear predictor.
         """

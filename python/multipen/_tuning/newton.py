@@ -25,8 +25,8 @@ from multipen._tuning.trust_region import Box, Point
 # A search stops when a step promises less log-likelihood than both of these: in all, and for each
 # validation row.
 _TOLERANCE, _ROW_TOLERANCE = 0.02, 2e-5
-# These multiply it. Finer steps would be wasted on a loss with kinks or around a proposal, and on
-# a criterion that only approximates the risk.
+# These multiply it. Finer steps would be wasted on a loss with kinks, and on a criterion that only
+# approximates the risk.
 _ROUGH, _APPROXIMATE = 10, 4
 # A group that is simply off has less slope than this for each validation row.
 _FALLING = 2e-4
@@ -126,9 +126,7 @@ class Newton(Selector):
         proposed = self.level != _FREE_LEVEL
         shares = n_searches >= _LATTICE_TARGETS
         lattice = lattice_for(evaluator, len(space.span.low)) if shares else 0.0
-        coarseness = (
-            _APPROXIMATE if self.guide else _ROUGH if proposed or not evaluator.is_smooth else 1
-        )
+        coarseness = _APPROXIMATE if self.guide else 1 if evaluator.is_smooth else _ROUGH
         rough = self.spread == np.inf and not self.criterion.likelihood_share
         few = rough and len(space.span.low) <= _FEW_PENALTIES and not lattice
         n_starts = self.n_starts or (_FEW_STARTS if few else 1)
