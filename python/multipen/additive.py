@@ -25,6 +25,9 @@ class AdditiveSpline(Regressor, Given, Additive):
         Columns that enter linearly, with no penalty.
     cyclic : dict, optional
         From a column to the (start, end) of its period. Its curve repeats with that period.
+    select : bool
+        Whether each term's line has a penalty too, so that a term can vanish. These penalties
+        follow those of the terms, with names such as "age (line)".
     slope_penalty : float
         A ridge penalty on each term's overall slope, on its standardized column.
     frequency_weights : bool

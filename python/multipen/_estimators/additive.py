@@ -16,7 +16,7 @@ from multipen._estimators.coef_table import additive_coef_table
 from multipen._estimators.frequencies import Counted
 from multipen._estimators.importances import term_deviations
 from multipen._estimators.summary import Summary, additive_summary
-from multipen._input.checks import check_count, check_number, require
+from multipen._input.checks import check_choice, check_count, check_number, require
 from multipen._input.data import Data
 from multipen._input.feature_groups import UNPENALIZED
 from multipen._input.splits import no_splits
@@ -60,6 +60,7 @@ class Additive(Counted):
     n_knots: Any = DEFAULT_KNOTS
     linear: Any = None
     cyclic: Any = None
+    select: bool = False
     slope_penalty: Any = 0.0
 
     def _settings(self) -> Settings:
@@ -97,7 +98,15 @@ class Additive(Counted):
     def _design_with(
         self, data: Data, n_knots: Sequence[int | None], slope_penalty: float = 0.0
     ) -> AdditiveDesign:
-        return AdditiveDesign(data, n_knots, self.linear, self.cyclic, slope_penalty)
+        check_choice("select", self.select, (True, False))
+        return AdditiveDesign(
+            data,
+            n_knots,
+            linear=self.linear,
+            cyclic=self.cyclic,
+            select=self.select,
+            slope_penalty=slope_penalty,
+        )
 
     def _reduced(self, evaluator: Evaluator) -> Evaluator:
         """The evaluator itself, or one in which reduced bases stand in for its exact splines."""
@@ -136,6 +145,7 @@ class Additive(Counted):
             "term_names_": evaluator.problem.data.table.labels,
             "term_kinds_": [term.kind for term in terms],
             "term_groups_": groups,
+            "line_groups_": design.line_parameters,
             "n_distinct_": np.array([term.n_distinct for term in terms]),
             "coef_groups_": np.repeat(groups, [len(term.knots) for term in terms]),
             "band_bases_": bases,
@@ -144,10 +154,10 @@ class Additive(Counted):
     def _edf(self, design: AdditiveDesign, penalized: Array, inverse: Array) -> Array:
         """Each term's, from those of the parameters and from the inverse of the Hessian."""
         edf = np.empty(len(design.terms))
-        for j, (term, k) in enumerate(zip(design.terms, design.term_parameters, strict=True)):
-            edf[j] = (
-                term.unpenalized_edf if k == UNPENALIZED else term.n_free + max(penalized[k], 0)
-            )
+        for j, term in enumerate(design.terms):
+            k, line = design.term_parameters[j], design.line_parameters[j]
+            straight = term.n_free if line == UNPENALIZED else max(penalized[line], 0)
+            edf[j] = term.unpenalized_edf if k == UNPENALIZED else straight + max(penalized[k], 0)
         if design.slope_penalty:
             shrinkage = design.penalty.fixed * inverse.diagonal()
             edf -= [shrinkage[columns].sum() for columns in design.columns]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from multipen._input.feature_groups import UNPENALIZED
 from multipen._input.levels import plain
 
 FORMAT_VERSION = 2
@@ -20,6 +21,7 @@ _LATER_ARGUMENTS: dict[str, Any] = {
     "frequency_weights": False,
     "slope_penalty": 0.0,
     "cyclic": None,
+    "select": False,
 }
 
 
@@ -37,6 +39,7 @@ def _from_format_1(state: dict[str, Any]) -> None:
         other_names_in_=None,
     )
     if is_additive:
+        state["line_groups_"] = np.full_like(state["term_groups_"], UNPENALIZED)
         state["term_deviations_"] = np.full_like(state["edf_"], np.nan)
     else:
         state["coef_deviations_"] = np.full(len(state["coef_groups_"]), np.nan)

@@ -211,5 +211,8 @@ def additive_summary(model: Any, target: int | None) -> Summary:
         "kind": list(model.term_kinds_),
         "knots": list(map(len, model.knots_)),
     }
-    values = _fit_columns(model, of_terms) | {"remark": np.array(remarks)}
-    return _summary(model, target, fixed, values)
+    values = _fit_columns(model, of_terms)
+    if (has_line := model.line_groups_ >= 0).any():
+        penalties = np.atleast_2d(model.lambdas_)[:, model.line_groups_]
+        values["line penalty"] = np.where(has_line, penalties, 0)
+    return _summary(model, target, fixed, values | {"remark": np.array(remarks)})

@@ -98,15 +98,22 @@ class TunedAdditive(Tuned, Additive):
         if criterion == "cv" and self.spread in (0, np.inf):
             return self._as_asked(Newton(HeldOut(np.ones(len(evaluator.targets))), np.inf))
         problem, information = evaluator.problem, row_information(evaluator, space)
-        shift = rules.REML_SHIFT * (criterion == "blend")
+        # The blend asks for more penalty than the likelihood. A shift only smooths, where a charge
+        # also switches terms off.
+        selects = criterion == "blend" and self.select
+        shift = rules.REML_SHIFT * (criterion == "blend" and not selects)
         likelihood: Criterion = MarginalLikelihood(information, shift)
-        if problem.data.groups is not None and problem.family.is_diagonal:
-            effects, reduced = self._group_effects(evaluator, space), self._reduced(evaluator)
-            spectra = additive_design(reduced).spectra(reduced.gram()) * problem.curvature
-            charge = Complexity(effects - 1, spectra * np.exp(shift))
-            likelihood = Blend(((1, likelihood), (1, charge)))
+        effects = np.ones((len(evaluator.targets), len(evaluator.labels)))
+        if problem.data.groups is not None:
+            effects = self._group_effects(evaluator, space)
             # The noisiest terms carry most of the error in a held-out loss.
             information = information / np.average(effects, axis=1, weights=effects)
+        if selects or problem.data.groups is not None:
+            reduced = self._reduced(evaluator)
+            spectra = additive_design(reduced).spectra(reduced.gram()) * problem.curvature
+            charges = effects * (rules.SELECTION_CHARGE if selects else 1)
+            charge = Complexity(charges - 1, spectra * np.exp(shift))
+            likelihood = Blend(((1, likelihood), (1, charge)))
         validation = self._as_asked(Newton(HeldOut(information), rules.ADDITIVE_SPREAD))
         if criterion == "cv":
             return validation
@@ -173,7 +180,7 @@ class TunedAdditive(Tuned, Additive):
     def _tuned_state(self, problem: Problem) -> tuple[dict[str, Any], Status, Problem]:
         check_choice("criterion", self.criterion, ("auto", "cv", "reml", "blend"))
         counts, slope_penalty = self._knot_counts(problem.data.table), self._slope_penalty()
-        if is_auto(self.slope_penalty) and self._is_default_search:
+        if is_auto(self.slope_penalty) and self._is_default_search and not self.select:
             slope_penalty = slope_penalty_for(problem)
             if slope_penalty:
                 problem = self._redesigned(problem, counts, slope_penalty)

@@ -41,13 +41,16 @@ class AdditiveDesign(Design):
         self,
         data: Data,
         n_knots: Sequence[int | None],
+        *,
         linear: Any,
         cyclic: Any,
-        slope_penalty: float = 0.0,
+        select: bool,
+        slope_penalty: float,
     ) -> None:
         """`n_knots` has an entry per column: a number, or None for a knot at every value.
 
-        `slope_penalty` is a ridge penalty on the standardized columns that the terms leave free.
+        The columns that the terms leave free get a parameter of their own with `select`, or the
+        fixed ridge penalty `slope_penalty` on the standardized scale.
         """
         table = data.table
         self.x = additive_values(table)
@@ -77,23 +80,52 @@ class AdditiveDesign(Design):
         # Each term's position among the parameters.
         self.term_parameters = np.full(len(self.terms), UNPENALIZED)
         self.term_parameters[penalized] = range(len(penalized))
-        parameters = np.repeat([UNPENALIZED, *self.term_parameters], [1, *widths])
-        factors = np.concatenate([[0], *(term.penalty_factors for term in self.terms)])
-        entries = np.flatnonzero((factors > 0) & (parameters != UNPENALIZED))
-        labels = [table.labels[j] for j in penalized]
-        self.penalty = Penalty(labels, ends[-1], entries, parameters[entries], factors[entries])
         pairs = zip(self.terms, self.term_parameters.tolist(), strict=True)
         self.exact_terms = [exact for term, k in pairs if (exact := term.exact(self.x, k))]
-
+        if self.exact_terms and (select or slope_penalty):
+            name = "select" if select else "slope_penalty"
+            raise ValueError(f'{name} cannot be used with n_knots="all"')
+        if select and slope_penalty:
+            raise ValueError("select=True penalizes each slope already; leave out slope_penalty")
+        # The same for each term's line. These parameters follow those of all the terms.
+        selected = [j for j in penalized if select and not self.terms[j].penalty_factors.all()]
+        self.line_parameters = np.full(len(self.terms), UNPENALIZED)
+        self.line_parameters[selected] = len(penalized) + np.arange(len(selected))
+        labels = [table.labels[j] for j in penalized]
+        labels += [f"{table.labels[j]} (line)" for j in selected]
         self.slope_penalty = slope_penalty
-        if slope_penalty and self.exact_terms:
-            raise ValueError('slope_penalty cannot be used with n_knots="all"')
-        if slope_penalty:
-            # A free column is the term's own column over its range.
-            squares = [0, *(variances[term.source] * term.unit**2 for term in self.terms)]
-            free = (factors == 0) & (parameters != UNPENALIZED)
-            fixed = slope_penalty * free * np.repeat(squares, [1, *widths])
-            self.penalty = replace(self.penalty, fixed=fixed)
+        self.penalty = self._penalty(labels, variances)
+
+    def _penalty(self, labels: list[Any], variances: Array) -> Penalty:
+        def by_column(intercept: float, by_term: Any) -> Array:
+            return np.repeat([intercept, *by_term], [1, *(term.width for term in self.terms)])
+
+        factors = np.concatenate([[0], *(term.penalty_factors for term in self.terms)])
+        own, free = by_column(UNPENALIZED, self.term_parameters), factors == 0
+        parameters = np.where(free, by_column(UNPENALIZED, self.line_parameters), own)
+        entries = np.flatnonzero(parameters != UNPENALIZED)
+        factors[free] = 1
+        penalty = Penalty(labels, len(factors), entries, parameters[entries], factors[entries])
+        if not self.slope_penalty:
+            return penalty
+        # A free column is the term's own column over its range.
+        squares = by_column(0, (variances[term.source] * term.unit**2 for term in self.terms))
+        return replace(penalty, fixed=self.slope_penalty * (free & (own != UNPENALIZED)) * squares)
+
+    @property
+    def owners(self) -> Array:
+        owners, has_line = np.arange(len(self.labels)), self.line_parameters != UNPENALIZED
+        owners[self.line_parameters[has_line]] = self.term_parameters[has_line]
+        return owners
+
+    def line_variances(self, gram: Array) -> dict[int, float]:
+        """For each line's parameter, the variance of its column, unless that is constant."""
+        triples = zip(self.terms, self.columns, self.line_parameters.tolist(), strict=True)
+        return {
+            k: term.line_variance(gram[columns, columns], gram[0, columns])
+            for term, columns, k in triples
+            if k != UNPENALIZED and term.n_free
+        }
 
     def spectra(self, gram: Array) -> Array:
         """Each parameter's term's `spectrum`, padded with zeros."""
@@ -102,6 +134,8 @@ class AdditiveDesign(Design):
             if k != UNPENALIZED:
                 values = term.spectrum(gram[columns, columns], gram[0, columns])
                 spectra[k, : len(values)] = values
+        for k, variance in self.line_variances(gram).items():
+            spectra[k, 0] = variance
         return spectra
 
     def far_rows(self) -> Array:

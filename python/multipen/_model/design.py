@@ -39,6 +39,11 @@ class Design(ABC):
         return self.penalty.labels
 
     @property
+    def owners(self) -> Array:
+        """For each parameter, the one whose label names its group or term."""
+        return np.arange(len(self.labels))
+
+    @property
     def n_columns(self) -> int:
         return self.penalty.n_coefficients
 

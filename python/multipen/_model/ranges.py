@@ -151,6 +151,8 @@ def additive_span(
             1e-5 * min(variances.min(), centre[k] / len(variances) ** 4),
             1e4 * variances.sum(),
         )
+    for k, variance in reduced.line_variances(gram).items():
+        low[k], centre[k], high[k] = 1e-10 * variance, variance, 1e4 * variance
     for knots, _, k in design.exact_terms:
         # A spline with d degrees of freedom has λ near (π d)^-4.
         interpolating = (3 * np.pi * len(knots)) ** -4.0
@@ -158,7 +160,7 @@ def additive_span(
         high[k] = max(high[k], 1e4 * low[k])
     low, high, centre = (np.log(v * curvature) for v in (low, high, centre))
     # Degrees of freedom grow as λ^-¼, and a scan must come near using up the largest basis.
-    widest = max((len(term.knots) for term in reduced.terms if term.n_free), default=0)
+    widest = max((len(term.knots) for term in reduced.terms if term.bends), default=0)
     further = (
         math.ceil(4 * math.log(max(widest / 20, 1)) / 5) if robust and not design.exact_terms else 0
     )

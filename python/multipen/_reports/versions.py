@@ -67,6 +67,8 @@ def _narrow(model: Any, table: Table, labels: list[Any], groups: Array, columns:
     if isinstance(model, Additive):
         knots = model._asked_knots(table)
         model.linear, model.n_knots = free, {new: knots[old] for new, old in enumerate(columns)}
+        cycles = {table.positions("cyclic", [k])[0]: v for k, v in (model.cyclic or {}).items()}
+        model.cyclic = {new: cycles[old] for new, old in enumerate(columns) if old in cycles}
     else:
         members = {labels[g]: groups[columns] == g for g in np.unique(groups[columns]) if g >= 0}
         model.unpenalized, model.feature_groups = free, members or None
@@ -99,7 +101,7 @@ class Version:
             ties = np.array([self.ties.get(label, 0) for label in labels])
             return _regrouped(model, labels, np.arange(len(labels)), ties), None
         wanted = set(labels if self.kept is None else self.kept) - (self.dropped or set())
-        kept = np.flatnonzero([label in wanted for label in labels])
+        kept = np.flatnonzero([labels[k] in wanted for k in problem.design.owners])
         if len(kept) == len(labels):
             return copy(model), None
         other = _regrouped(model, labels, kept, free_penalties(model.ties, labels)[kept])

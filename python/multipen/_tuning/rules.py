@@ -45,3 +45,6 @@ ADDITIVE_SPREAD = 2.0
 # in log λ. It undersmooths curves with more than the two derivatives that its prior assumes.
 REML_SHARE = 0.8
 REML_SHIFT = 0.55
+# With `select`, a line or a curve enters once it explains this many times what noise would, as it
+# does under Akaike's criterion. The likelihood alone lets in a third of the idle ones.
+SELECTION_CHARGE = 2.0

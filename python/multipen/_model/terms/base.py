@@ -13,6 +13,8 @@ from multipen._runtime.native import Array, core
 # Values closer than this share of their bulk's range, or than their own rounding, count as one.
 _TIE = 1e-11
 _ROUNDING = 4e-16
+# A difference of sums is known only to this share of them.
+_RESOLUTION = 1e-12
 
 # With fewer degrees of freedom than this, a term that is all penalized does not show.
 OFF_EDF = 0.05
@@ -62,6 +64,8 @@ class Term(ABC):
     kind: ClassVar[str]
     # A column gets the first kind that accepts it, from the lowest rank up.
     rank: ClassVar[int]
+    # Whether more knots allow it a finer curve.
+    bends: ClassVar[bool] = False
 
     source: int
     knots: Array
@@ -141,6 +145,12 @@ class Term(ABC):
             block -= block[j, :, None] * (block[j] / (block[j, j] or 1))
         return np.asarray(block)
 
+    def line_variance(self, gram: Array, means: Array) -> float:
+        """That of the columns that its penalty leaves free."""
+        free = self.penalty_factors == 0
+        squares = gram.diagonal()[free]
+        return float(np.maximum(squares - means[free] ** 2, _RESOLUTION * squares).sum())
+
     def spectrum(self, gram: Array, means: Array) -> Array:
         """The penalties at which each of the term's penalized directions is shrunk by half."""
         penalized = np.flatnonzero(self.penalty_factors)
@@ -156,9 +166,8 @@ class Term(ABC):
         factors = self.penalty_factors
         free = factors == 0
         left = self._beyond_free(gram, means).diagonal()[~free]
-        # A difference is known only to the rounding of its terms.
         return np.asarray(
-            np.maximum(left, 1e-12 * gram.diagonal()[~free] + 1e-100) / factors[~free]
+            np.maximum(left, _RESOLUTION * gram.diagonal()[~free] + 1e-100) / factors[~free]
         )
 
     def remark(self, edf: float) -> str:

@@ -34,6 +34,7 @@ class Cyclic(Term):
     """Its first and last knots are the same point of the cycle."""
 
     kind, rank = "cyclic", 15
+    bends = True
 
     @classmethod
     def learn(cls, column: Column) -> Self | None:

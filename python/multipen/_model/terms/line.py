@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from multipen._model.terms.base import Column, Term
+from multipen._model.terms.base import OFF_EDF, Column, Term
 from multipen._runtime.native import Array, core
 
 
@@ -34,4 +34,4 @@ class Line(Term):
         return values, np.full_like(values, self.unit)
 
     def remark(self, edf: float) -> str:
-        return "constant" if len(self.knots) == 1 else ""
+        return "constant" if len(self.knots) == 1 else "in effect off" if edf < OFF_EDF else ""

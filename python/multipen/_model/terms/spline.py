@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from multipen._model.terms.base import Column, Term
+from multipen._model.terms.base import OFF_EDF, Column, Term
 from multipen._runtime.native import Array, core
 
 # With fewer degrees of freedom than this, a curve cannot be told from a line.
@@ -32,6 +32,7 @@ def _quantiles(distinct: Array, size: int) -> Array:
 
 class Spline(Term):
     kind, rank = "spline", 30
+    bends = True
 
     @classmethod
     def learn(cls, column: Column) -> Self | None:
@@ -74,6 +75,6 @@ class Spline(Term):
 
     def remark(self, edf: float) -> str:
         if edf < LINEAR_EDF:
-            return "in effect linear"
+            return "in effect off" if edf < OFF_EDF else "in effect linear"
         used_up = len(self.knots) < self.n_distinct and edf > _USED_UP * self.width
         return "used up its knots; raise n_knots" if used_up else ""
