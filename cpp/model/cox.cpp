@@ -256,7 +256,8 @@ class Cox final : public Response {
 
   std::unique_ptr<Loss> scoring_loss(Index /*target*/, const Weights& train,
                                      const Weights& held) const override {
-    const Vector trained = *train.shares * (train.total / held.total);
+    // The fit to all rows holds none out.
+    const Vector trained = *train.shares * (held.total > 0 ? train.total / held.total : 1);
     return difference(std::make_unique<CoxLoss>(timeline_, trained + *held.shares, Level::kFree),
                       std::make_unique<CoxLoss>(timeline_, trained, Level::kFree));
   }
