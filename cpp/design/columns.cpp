@@ -1,5 +1,7 @@
 #include "design/columns.hpp"
 
+#include <algorithm>
+#include <array>
 #include <mutex>
 #include <optional>
 
@@ -117,43 +119,101 @@ class StackedColumns final : public Columns {
   mutable Vector units_;
 };
 
-// Dense columns of several predictors are taken this many rows at a time. All the predictors' rows
-// then stay in the first-level cache, and a column that several of them use is read only once.
-constexpr Index kStackedRows = 384;
+// Dense columns are taken four at a time, which shares the loads and stores of what they meet. If
+// they belong to several predictors they are taken in strips of rows, so that a column which
+// several of them use is read from memory only once.
+constexpr Index kAtOnce = 4;
+constexpr Index kStripRows = 512;
+using Quartet = std::array<const double*, kAtOnce>;
 
-bool are_dense_and_stacked(const std::vector<Column>& x, Index rows) {
-  return !x.empty() && x[0].rows == nullptr && x[0].size < rows;
-}
+bool are_dense(const std::vector<Column>& x) { return !x.empty() && x[0].rows == nullptr; }
 
-// Calls visit(j, part) for consecutive parts of each column.
+// Calls visit(positions, n_used, entries, top, size) for quartets of the `listed` columns that lie
+// in the same rows of η. A quartet is filled up with copies of its last column.
 template <typename Visit>
-void for_each_stacked_part(const std::vector<Column>& x, Visit visit) {
-  const Index parts = std::max<Index>(1, x[0].size / kStackedRows);
-  const Index step = ((x[0].size / parts) + 8) / 8 * 8;
-  for (Index first = 0; first < x[0].size; first += step) {
-    const Index size = std::min(step, x[0].size - first);
-    for (Index j = 0; j < count(x); ++j) {
-      visit(j, Column{x[j].values + first, nullptr, size, x[j].top + first});
+void for_each_quartet(const std::vector<Column>& x, Indices listed, bool in_strips, Visit visit) {
+  if (listed.empty()) return;
+  const auto higher = [&](Index a, Index b) { return x[a].top < x[b].top; };
+  if (!std::is_sorted(listed.begin(), listed.end(), higher)) {
+    std::stable_sort(listed.begin(), listed.end(), higher);
+  }
+  const Index n = x[0].size;
+  const Index step = in_strips ? kStripRows : n;
+  for (Index first = 0; first < n; first += step) {
+    for (Index k = 0; k < count(listed);) {
+      const Index top = x[listed[k]].top;
+      Index used = 1;
+      while (used < kAtOnce && k + used < count(listed) && x[listed[k + used]].top == top) ++used;
+      Quartet entries{};
+      for (Index i = 0; i < kAtOnce; ++i)
+        entries[i] = x[listed[k + std::min(i, used - 1)]].values + first;
+      visit(&listed[k], used, entries, top + first, std::min(step, n - first));
+      k += used;
     }
   }
 }
 
+// The products of a quartet with `kWidth` vectors, which start at v and lie `stride` apart.
+template <int kWidth>
+Eigen::Matrix<double, kAtOnce, kWidth> quartet_products(const Quartet& x, const double* v,
+                                                        Index stride, Index size) {
+  constexpr int kLanes = Eigen::internal::packet_traits<double>::size;
+  using Lanes = Eigen::Array<double, kLanes, 1>;
+  std::array<std::array<Lanes, kWidth>, kAtOnce> sums;
+  for (auto& row : sums) row.fill(Lanes::Zero());
+  Index i = 0;
+  for (; i + kLanes <= size; i += kLanes) {
+#pragma GCC unroll 4
+    for (Index a = 0; a < kAtOnce; ++a) {
+#pragma GCC unroll 4
+      for (Index b = 0; b < kWidth; ++b)
+        sums[a][b] += Lanes::Map(x[a] + i) * Lanes::Map(v + (b * stride) + i);
+    }
+  }
+  Eigen::Matrix<double, kAtOnce, kWidth> products;
+  for (Index a = 0; a < kAtOnce; ++a) {
+    for (Index b = 0; b < kWidth; ++b) {
+      products(a, b) = sums[a][b].sum();
+      for (Index rest = i; rest < size; ++rest)
+        products(a, b) += x[a][rest] * v[(b * stride) + rest];
+    }
+  }
+  return products;
+}
+
 }  // namespace
 
-Vector correlate(const std::vector<Column>& x, const Vector& v) {
-  Vector sums = Vector::Zero(count(x));
-  if (are_dense_and_stacked(x, v.size())) {
-    for_each_stacked_part(x, [&](Index j, const Column& part) { sums[j] += part.dot(v); });
+Matrix correlate_all(const std::vector<Column>& x, const Eigen::Ref<const Matrix>& v) {
+  Matrix sums = Matrix::Zero(count(x), v.cols());
+  if (!are_dense(x)) {
+    for (Index k = 0; k < v.cols(); ++k) {
+      for (Index j = 0; j < count(x); ++j) sums(j, k) = x[j].dot(v.col(k));
+    }
     return sums;
   }
-  for (Index j = 0; j < count(x); ++j) sums[j] = x[j].dot(v);
+  const auto visit = [&](const Index* positions, Index used, const Quartet& entries, Index top,
+                         Index size) {
+    const auto add = [&](const auto& products, Index first) {
+      for (Index b = 0; b < products.cols(); ++b) {
+        for (Index a = 0; a < used; ++a) sums(positions[a], first + b) += products(a, b);
+      }
+    };
+    Index k = 0;
+    if (v.cols() > 1) checkpoint();
+    for (; k + 3 <= v.cols(); k += 3)
+      add(quartet_products<3>(entries, v.col(k).data() + top, v.outerStride(), size), k);
+    for (; k < v.cols(); ++k) add(quartet_products<1>(entries, v.col(k).data() + top, 0, size), k);
+  };
+  for_each_quartet(x, range(0, count(x)), v.cols() > 1 || x[0].size < v.rows(), visit);
   return sums;
 }
 
+Vector correlate(const std::vector<Column>& x, const Vector& v) { return correlate_all(x, v); }
+
 Matrix combine(const std::vector<Column>& x, const Matrix& coefs, Index rows) {
   Matrix sums = Matrix::Zero(rows, coefs.cols());
-  const bool stacked = are_dense_and_stacked(x, rows);
-  if (coefs.cols() > 2 && !stacked && !x.empty() && x[0].rows == nullptr) {
+  const bool stacked = are_dense(x) && x[0].size < rows;
+  if (coefs.cols() > 2 && !stacked && are_dense(x)) {
     constexpr Index kWidth = 64;
     Matrix block(rows, std::min(kWidth, count(x)));
     for (Index first = 0; first < count(x); first += kWidth) {
@@ -166,13 +226,18 @@ Matrix combine(const std::vector<Column>& x, const Matrix& coefs, Index rows) {
   Vector sum(rows);
   for (Index k = 0; k < coefs.cols(); ++k) {
     sum.setZero();
-    const auto add = [&](Index j, const Column& part) {
-      if (coefs(j, k) != 0) part.add_to(sum, coefs(j, k));
+    const Indices active = where(count(x), [&](Index j) { return coefs(j, k) != 0; });
+    const auto add = [&](const Index* positions, Index used, const Quartet& entries, Index top,
+                         Index size) {
+      const auto part = [&](Index a) {
+        return (a < used ? coefs(positions[a], k) : 0) * Vector::Map(entries[a], size);
+      };
+      sum.segment(top, size) += (part(0) + part(1)) + (part(2) + part(3));
     };
-    if (stacked) {
-      for_each_stacked_part(x, add);
+    if (are_dense(x)) {
+      for_each_quartet(x, active, stacked, add);
     } else {
-      for (Index j = 0; j < count(x); ++j) add(j, x[j]);
+      for (const Index j : active) x[j].add_to(sum, coefs(j, k));
     }
     sums.col(k) = sum;
   }

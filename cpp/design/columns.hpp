@@ -13,7 +13,7 @@ struct Column {
   // Where its rows start in η, if that holds several linear predictors.
   Index top = 0;
 
-  double dot(const Vector& v) const {
+  double dot(const Eigen::Ref<const Vector>& v) const {
     if (rows == nullptr) return Vector::Map(values, size).dot(v.segment(top, size));
     double sum = 0;
     for (Index i = 0; i < size; ++i) sum += values[i] * v[top + rows[i]];
@@ -21,7 +21,7 @@ struct Column {
   }
 
   // v += scale * x
-  void add_to(Vector& v, double scale) const {
+  void add_to(Eigen::Ref<Vector> v, double scale) const {
     if (rows == nullptr) {
       v.segment(top, size) += scale * Vector::Map(values, size);
       return;
@@ -70,6 +70,9 @@ class Columns {
 
 // X'v
 Vector correlate(const std::vector<Column>& x, const Vector& v);
+
+// X'V
+Matrix correlate_all(const std::vector<Column>& x, const Eigen::Ref<const Matrix>& v);
 
 // X coefs, for columns of the given length.
 Matrix combine(const std::vector<Column>& x, const Matrix& coefs, Index rows);

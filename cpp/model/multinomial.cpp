@@ -52,7 +52,10 @@ class MultinomialExpansion final : public Expansion {
   Matrix hessian_times(const Matrix& moves) const override {
     Matrix images(moves.rows(), moves.cols());
     for (Index m = 0; m < moves.cols(); ++m) {
-      column(images, m) = weighted_ * centred(unstacked(moves.col(m)));
+      const auto v = by_class(moves.col(m).data(), moves.rows(), p_.rows());
+      const Eigen::ArrayXd centres = means(v);
+      for (Index k = 0; k < v.cols(); ++k)
+        column(images, m).col(k) = weighted_.col(k) * (v.col(k) - centres);
     }
     return images;
   }
@@ -85,13 +88,13 @@ class MultinomialExpansion final : public Expansion {
   Eigen::Map<ByClass> column(Matrix& stacked, Index m) const {
     return {stacked.col(m).data(), p_.rows(), p_.cols()};
   }
-  // Less each row's mean under p.
-  ByClass centred(ByClass v) const {
-    Eigen::ArrayXd means = p_.col(0) * v.col(0);
-    for (Index k = 1; k < v.cols(); ++k) means += p_.col(k) * v.col(k);
-    for (Index k = 0; k < v.cols(); ++k) v.col(k) -= means;
-    return v;
+  // Each row's mean under p.
+  Eigen::ArrayXd means(const Eigen::Ref<const ByClass>& v) const {
+    Eigen::ArrayXd sums = p_.col(0) * v.col(0);
+    for (Index k = 1; k < v.cols(); ++k) sums += p_.col(k) * v.col(k);
+    return sums;
   }
+  ByClass centred(const ByClass& v) const { return v.colwise() - means(v); }
 
   ByClass p_;
   ByClass weighted_;

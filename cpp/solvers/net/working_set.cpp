@@ -15,6 +15,10 @@ constexpr double kDrift = 0.25;
 // The same once progress is slow: when a step leaves this share of the gap.
 constexpr double kSlowDrift = 1e-4;
 constexpr double kSlowShare = 0.2;
+// A Hessian that is not diagonal costs about as much to form as one step does for each so many
+// slots. It is kept until the steps have cost that much, or are the second number.
+constexpr Index kSlotsAStep = 8;
+constexpr Index kMostStaleSteps = 150;
 // Up to the first number of slots their Gram matrix is always formed, and past the second never.
 constexpr Index kSmallGram = 256;
 constexpr Index kLargestGram = 3000;
@@ -115,6 +119,7 @@ NetSolver& WorkingSet::prepare(const Indices& needed, bool renew) {
     for (const Index j : slots_) slot_of_[j] = -1;
     slots_.clear();
     slot_expansion_ = expansion_;
+    stale_steps_ = 0;
   }
   has_gram_ = use_gram;
   const Index kept = count(slots_);
@@ -195,7 +200,9 @@ std::optional<NewtonStep> WorkingSet::step(const NewtonPoint& point) {
                            : (curvature - slot_expansion_->bound()).lpNorm<1>() / curvature.sum();
   const bool slow = point.damped || (gap > kSlowShare * last_gap_ && point.round > 2);
   last_gap_ = gap;
-  NetSolver& solver = prepare(candidates(theta, c), drift > (slow ? kSlowDrift : kDrift));
+  const bool is_due = expansion_->is_diagonal() || point.damped ||
+                      ++stale_steps_ > std::min(count(slots_) / kSlotsAStep, kMostStaleSteps);
+  NetSolver& solver = prepare(candidates(theta, c), is_due && drift > (slow ? kSlowDrift : kDrift));
   const Indices slots = pick(position_, slots_);
   const Vector from = theta(slots);
   solver.anchor(from, c(slots), pearson, least_squares_ ? magnitude_ : std::sqrt(pearson));

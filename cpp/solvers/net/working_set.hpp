@@ -72,6 +72,7 @@ class WorkingSet final : private Subproblem {
   Indices slots_;
   Indices slot_of_;
   std::shared_ptr<const Expansion> slot_expansion_;
+  Index stale_steps_ = 0;  // since slot_expansion_ was taken
   Matrix gram_;
   bool has_gram_ = false;
   GramSolver gram_solver_;
