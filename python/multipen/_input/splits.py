@@ -1,5 +1,6 @@
 """Training and validation sets, as unions of blocks of rows so that folds can share their sums."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -162,7 +163,10 @@ def make_splits(cv: Any, data: Data, random_state: Any) -> Splits:
     usable = hasattr(cv, "split") or isinstance(cv, Iterable)
     wanted = 'a number of folds, a fraction, "loo", a splitter or (train, validation) pairs'
     require(usable and not isinstance(cv, str), "cv", cv, wanted)
-    splits = from_pairs(_pairs(cv, data), data)
+    with warnings.catch_warnings():
+        # A class, or the events, may have fewer rows than there are folds.
+        warnings.filterwarnings("ignore", "The least populated class")
+        splits = from_pairs(_pairs(cv, data), data)
     require(splits.whole > 0, "the number of splits in cv", splits.whole, "at least 1")
     if groups is not None:
         _require_whole_groups(splits, groups)
