@@ -72,7 +72,7 @@ def _holds(problem: Problem) -> bool:
 def joint_covariance(evaluator: Evaluator, lambdas: Array, eta: Array) -> Array:
     """For each column of the fit `eta`. It is NaN where the model gives none."""
     problem = evaluator.problem
-    penalties = problem.design.penalty.weights(lambdas)
+    penalties = problem.design.penalty.weights(lambdas).astype(np.float64)
     if not _holds(problem):
         return np.full((eta.shape[1], len(penalties), len(penalties)), np.nan)
     invert = _cox if problem.family.is_relative else _multinomial

@@ -92,10 +92,7 @@ class Diagnosis:
         eta = self._design.times(theta.T, self._evaluator.threads)
         eta = (eta if self._data.offset is None else eta + self._data.offset)[rows].ravel(order="F")
         response, weights = problem.family.native(self._data.y[rows]), self._data.weights[rows]
-        columns = self._columns(free)
-        if problem.family.is_relative:
-            columns -= np.average(columns, axis=0, weights=weights)
-        columns = np.kron(np.eye(copies), columns)
+        columns = np.kron(np.eye(copies), self._columns(free))
         start = problem.baseline.offset.reshape(copies, -1)[:, rows].ravel()
         hessians = (columns.T @ response.hessian_times(at, weights, columns) for at in (eta, start))
         return np.asarray(free[flat_columns(*hessians).reshape(copies, -1).any(axis=0)])

@@ -6,7 +6,9 @@ import numpy as np
 
 from multipen._backend.evaluator import Evaluator
 from multipen._backend.problem import Problem
+from multipen._input.responses import read_targets
 from multipen._input.splits import no_splits
+from multipen._model.families import FAMILIES
 from multipen._model.linear_design import LinearDesign
 from multipen._model.penalty import Settings
 
@@ -57,3 +59,14 @@ def ridge_likelihood(evaluator: Evaluator) -> Evaluator:
         if whole.has_evidence:
             return whole
     return Evaluator(_sample(problem))
+
+
+def indicator_likelihood(evaluator: Evaluator) -> Evaluator:
+    """The evaluator of least squares on the indicators of a multinomial model's classes."""
+    data = evaluator.problem.data
+    indicators = np.eye(evaluator.family.n_predictors)[data.response.outcomes]
+    return evaluator.with_changes(
+        data=replace(data, response=read_targets(indicators)),
+        family=FAMILIES["gaussian"],
+        splits=no_splits(data.n_rows),
+    )

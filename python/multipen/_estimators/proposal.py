@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from multipen._backend.evaluator import VALUE, Evaluator
-from multipen._backend.likelihood import ridge_likelihood
+from multipen._backend.likelihood import indicator_likelihood, ridge_likelihood
 from multipen._estimators.information import row_information
 from multipen._estimators.linear import linear_design
 from multipen._model import ranges
@@ -14,6 +14,9 @@ from multipen._model.ranges import Span
 from multipen._runtime.native import Array
 from multipen._tuning.proposal import propose
 from multipen._tuning.space import Space
+
+# Indicators that are fitted exactly would otherwise propose no penalty at all.
+_LEAST_CURVATURE = 1e-3
 
 
 def plain_span(evaluator: Evaluator, centres: Array | None = None) -> Span:
@@ -62,9 +65,29 @@ class Proposal:
 
     @cached_property
     def _centres(self) -> Array:
+        if self.ridge.family.n_predictors > 1:
+            return self._class_centres()
         space = self._ridge_space
         free = propose(self.ridge, space, self.owners, self.information, self.progress)
         return np.repeat(free[:, space.ties], self.owners.shape[1], axis=0)
+
+    def _class_centres(self) -> Array:
+        """For several classes, from least squares on their indicators, which share the penalties.
+
+        The multinomial's own likelihood is only approximate, and switches off groups that predict.
+        Its curvature at a fit is about the variance that the indicators have left, which converts
+        the penalties.
+        """
+        indicators = indicator_likelihood(self.ridge)
+        targets, size = indicators.targets, len(indicators.targets)
+        space = replace(self.space, find_span=partial(_group_span, indicators), lambda_range=None)
+        free = propose(
+            indicators, space, targets[None], self.information.repeat(size), self.progress
+        )
+        centres = free[:, space.ties]
+        variances = indicators.evidence(np.exp(centres[0]), targets, VALUE).misfit
+        curvature = np.fmax(variances.sum() / (size - 1), _LEAST_CURVATURE)
+        return np.asarray(centres + np.log(curvature))
 
     @property
     def centres(self) -> Array:
@@ -87,7 +110,9 @@ class Proposal:
             return ranges.around(
                 span,
                 self.centres[self.owners[:, 0]],
-                trusted=evaluator is self.ridge and not dependent,
+                trusted=evaluator is self.ridge
+                and not dependent
+                and evaluator.family.n_predictors == 1,
             )
         ratios, squares = evaluator.problem.settings.ratios, np.exp(span.centre)
         centres = ranges.net_centres(

@@ -25,10 +25,13 @@ from multipen._runtime.native import Array, core
 from multipen._tuning import rules
 from multipen._tuning.criteria import HeldOut, MarginalLikelihood
 from multipen._tuning.newton import Newton
+from multipen._tuning.priors import Level
 from multipen._tuning.selection import Selection, merged
 
 # What `l1_ratio="auto"` is for a response of unit deviation.
 _EVEN_L1_RATIO = 0.5
+# The proposal for several classes comes from another loss, and knows their level less closely.
+_CLASSES_LEVEL = Level(1.0, 1.0)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -84,6 +87,7 @@ class TunedLinear(Tuned, Linear):
             space = replace(space, find_span=partial(proposal.span, evaluator, dependent=dependent))
             rule = rules.PROPOSED_RIDGE_SPREAD if smooth else rules.PROPOSED_NET_SPREAD
             level = rules.RIDGE_LEVEL if smooth else rules.NET_LEVEL
+            level = _CLASSES_LEVEL if evaluator.family.n_predictors > 1 else level
             level = replace(level, above=rules.DEPENDENT_RISE) if dependent else level
             search = Newton(HeldOut(proposal.information), rule, level=level)
         else:
