@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bench import simulate
+from bench.likelihoods import null_residual
 from bench.problem import Array, Problem
 
 N_FOLDS = 5
@@ -15,11 +16,11 @@ def _folds(rng: np.random.Generator, n: int) -> Array:
     return rng.permutation(n) % N_FOLDS
 
 
-def _axis(problem: Problem, points: int) -> Array:
+def _axis(problem: Problem, points: int, depth: float | None = None) -> Array:
     """Values from the least penalty that zeroes every coefficient, down by 1e-3 (1e-2 if wide)."""
     n, p = problem.X.shape
-    top = np.abs(problem.X.T @ (problem.y - problem.y.mean())).max() / (n * problem.l1_ratio)
-    return top * np.geomspace(1, 1e-2 if p > n else 1e-3, points)
+    top = np.abs(problem.X.T @ null_residual(problem)).max() / (n * problem.l1_ratio)
+    return top * np.geomspace(1, depth or (1e-2 if p > n else 1e-3), points)
 
 
 def tuning(
@@ -52,6 +53,34 @@ def grid(
     steps = np.array(list(itertools.product(range(points), repeat=n_groups)))
     _, rays = np.unique(steps - steps[:, :1], axis=0, return_inverse=True)
     return replace(problem, axis=axis, lambdas=axis[steps], rays=rays.ravel())
+
+
+def _path(
+    X: Array, y: Array, family: str, rng: np.random.Generator, depth: float | None
+) -> Problem:
+    """An elastic net with one penalty at 100 values."""
+    n, p = X.shape
+    problem = Problem(X, y, family, 0.5, groups=np.zeros(p, dtype=int), folds=_folds(rng, n))
+    axis = _axis(problem, 100, depth)
+    return replace(problem, axis=axis, lambdas=axis[:, None], rays=np.zeros(100, dtype=int))
+
+
+def cox_path(n: int, p: int, depth: float | None = None, n_times: int = 0) -> Problem:
+    """With `n_times`, the times are rounded up to that many values of equal frequency."""
+    rng = np.random.default_rng(0)
+    X, y, _ = simulate.linear_data(rng, n, p, family="cox")
+    if n_times:
+        y[:, 0] = 1 + y[:, 0].argsort().argsort() * n_times // n
+    return _path(X, y, "cox", rng, depth)
+
+
+def multinomial_path(n: int, p: int, n_classes: int) -> Problem:
+    """Each class has effects of its own, which are as large as the noise."""
+    rng = np.random.default_rng(0)
+    X = simulate.ar1_columns(rng, n, p)
+    coefs = np.transpose([simulate.sparse_coefficients(rng, np.ones(p)) for _ in range(n_classes)])
+    y, _ = simulate.response(rng, X @ coefs, "multinomial", noise=1)
+    return _path(X, y, "multinomial", rng, None)
 
 
 def many_targets(n: int, p: int, n_groups: int) -> Problem:

@@ -2,9 +2,10 @@
 
 import numpy as np
 from scipy.linalg import solve
-from scipy.special import entr, expit
+from scipy.special import entr, expit, softmax
 from sklearn.linear_model import lasso_path
 
+from bench import likelihoods
 from bench.problem import Array, Problem, centre
 
 SCORED_TARGETS = 50
@@ -34,6 +35,32 @@ def _centred_residual(family: str, y: Array, link: Array) -> Array:
     return y - expit(link)
 
 
+def _joint_duality_gap(problem: Problem, report: dict[str, Array]) -> float:
+    """The gap at each fit's own residual, which needs a ridge part but not the loss's conjugate.
+
+    A library that breaks ties by Breslow's rule says so, and is held to that objective.
+    """
+    X, y, gaps = problem.X, problem.y, []
+    for m, coef in enumerate(report["coefs"]):
+        if problem.family == "cox":
+            residual = likelihoods.cox(y, X @ coef, efron="breslow" not in report)[1]
+        else:
+            link = X @ coef.T + report["intercepts"][m]
+            # The residual is feasible for the dual only at the best intercepts.
+            for _ in range(3):
+                means, residual = softmax(link, axis=1), likelihoods.multinomial(y, link)[1]
+                hessian = np.diag(means.sum(axis=0)) - means.T @ means
+                link = link + np.linalg.solve(hessian + 1, residual.sum(axis=0))
+            residual = likelihoods.multinomial(y, link)[1]
+        scores, lambdas = residual.T @ X / len(y), problem.lambdas[m, problem.groups]
+        l1, l2 = problem.l1_ratio * lambdas, (1 - problem.l1_ratio) * lambdas
+        conjugate = (np.abs(scores) - l1).clip(0) ** 2 / (2 * l2)
+        gaps.append(np.sum(l1 * np.abs(coef) + l2 * coef**2 / 2 + conjugate - scores * coef))
+    if problem.family == "cox":
+        return float(max(gaps) / likelihoods.cox(y, np.zeros(len(y)))[0])
+    return float(max(gaps) / entr(np.unique(y, return_counts=True)[1] / len(y)).sum())
+
+
 def duality_gap(problem: Problem, report: dict[str, Array]) -> float:
     """The largest elastic-net duality gap along a path, relative to the null objective.
 
@@ -41,6 +68,8 @@ def duality_gap(problem: Problem, report: dict[str, Array]) -> float:
     shrinks the residual until it is feasible for that lasso. The other keeps the residual and pays
     the conjugate of the whole penalty, which is finite only if there is a ridge part.
     """
+    if problem.family in ("cox", "multinomial"):
+        return _joint_duality_gap(problem, report)
     X, y, family, coefs = problem.X, problem.y, problem.family, report["coefs"]
     lambdas = problem.lambdas[:, problem.groups]
     l1, l2 = problem.l1_ratio * lambdas, (1 - problem.l1_ratio) * lambdas

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from bench.problem import Array
 
@@ -40,6 +40,15 @@ def response(
         # Logistic noise has SD π/√3 on the scale of the linear predictor.
         mean = expit(signal / (noise * scale) * np.pi / np.sqrt(3))
         return rng.binomial(1, mean).astype(float), mean
+    if family == "cox":
+        # About a third of the rows are censored. The mean is the log hazard.
+        time, end = rng.exponential(np.exp(-signal / scale)), rng.exponential(2, len(signal))
+        return np.c_[np.minimum(time, end), time <= end], signal / scale
+    if family == "multinomial":
+        # A column of signal for each class. Gumbel noise has SD π/√6.
+        link = signal / (noise * scale) * np.pi / np.sqrt(6)
+        classes = np.argmax(link + rng.gumbel(size=link.shape), axis=1)
+        return classes.astype(float), softmax(link, axis=1)
     if family == "poisson":
         mean = np.exp(1 + 0.5 * signal / scale)
         return rng.poisson(mean).astype(float), mean

@@ -77,6 +77,7 @@ class Workload:
 
 SKLEARN, CELER = Entry(peers.SKLEARN), Entry(peers.CELER)
 GLMNET, ADELIE = Entry(peers.GLMNET), Entry(peers.ADELIE)
+SKSURV = Entry(peers.SKSURV)
 HIMALAYA = [Entry(peers.HIMALAYA, "100 draws", {"draws": 100}), Entry(peers.HIMALAYA, "gradient")]
 # These tolerances bring single fits at random penalties to about the gap required of a peer.
 OPTUNA = [
@@ -148,6 +149,18 @@ WORKLOADS = {
     ),
     "logistic-path": Workload(
         GRID, partial(builders.grid, family="binomial"), (300, 10_000), 3, [GLMNET, ADELIE]
+    ),
+    "cox-wide-path": Workload(
+        GRID, partial(builders.cox_path, depth=0.05), (400, 10_000), 4, [SKSURV, GLMNET]
+    ),
+    "cox-tall-path": Workload(
+        GRID, partial(builders.cox_path, n_times=365), (20_000, 200), 3, [SKSURV, GLMNET]
+    ),
+    "multinomial-wide-path": Workload(
+        GRID, partial(builders.multinomial_path, n_classes=4), (400, 5000), 3, [GLMNET]
+    ),
+    "multinomial-tall-path": Workload(
+        GRID, partial(builders.multinomial_path, n_classes=8), (10_000, 200), 5, [GLMNET]
     ),
     "many-targets": Workload(
         RIDGE,

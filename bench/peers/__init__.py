@@ -5,6 +5,7 @@ function that reports arrays for scoring:
 
 - `cross_validate` searches the grid and refits. It reports the chosen `lambdas`.
 - `path` fits every candidate on all rows. It reports `coefs` (M, p), and `intercepts` if binomial.
+  Multinomial ones have a second axis of classes. A Cox path adds `breslow` if its ties are those.
 - a tuner reports its `lambdas`, on the scale of multipen's objective, with a row per target.
 - `additive` reports `predictions` of the mean at `X_new`.
 """
@@ -41,6 +42,10 @@ SKLEARN = Library("scikit-learn", "sklearn.py", tolerances=_ladder(2, 7))
 CELER = Library("celer", "celer.py", tolerances=_ladder(3, 7))
 GLMNET = Library("glmnet", "glmnet.R", f"{_APT} r-cran-glmnet", _ladder(6, 15))
 ADELIE = _isolated("adelie", "adelie", _ladder(6, 15))
+SKSURV = replace(
+    _isolated("scikit-survival", "sksurv", _ladder(6, 15)),
+    needs="pip install scikit-survival, or BENCH_SKSURV_PYTHON set to a Python that has it",
+)
 HIMALAYA = Library("himalaya", "himalaya.py")
 OPTUNA = Library("optuna", "optuna.py")
 OPTUNA_BESIDE_ADELIE = replace(

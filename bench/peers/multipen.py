@@ -6,6 +6,12 @@ import multipen as mp
 from bench.problem import Problem, Report
 
 PACKAGES = ("multipen",)
+_NETS = {
+    "gaussian": "MultiGroupElasticNet",
+    "binomial": "MultiGroupLogistic",
+    "multinomial": "MultiGroupLogistic",
+    "cox": "MultiGroupCox",
+}
 
 
 def _shared(problem: Problem) -> dict[str, Any]:
@@ -19,15 +25,14 @@ def _tune(estimator: Any, problem: Problem, **options: Any) -> Report:
 
 def cross_validate(problem: Problem) -> Report:
     """Search the grid and refit."""
-    binomial = problem.family == "binomial"
-    estimator = mp.MultiGroupLogisticCV if binomial else mp.MultiGroupElasticNetCV
+    estimator = getattr(mp, _NETS[problem.family] + "CV")
     grid = [problem.axis] * problem.lambdas.shape[1]
     return _tune(estimator, problem, l1_ratio=problem.l1_ratio, grid=grid)
 
 
 def path(problem: Problem) -> Report:
     """Fit every candidate on all rows."""
-    estimator = mp.MultiGroupLogistic if problem.family == "binomial" else mp.MultiGroupElasticNet
+    estimator = getattr(mp, _NETS[problem.family])
     model = estimator(l1_ratio=problem.l1_ratio, **_shared(problem))
     fits = model.path(problem.X, problem.y, problem.lambdas)
     return lambda: {"coefs": fits.coefs, "intercepts": fits.intercepts}
