@@ -70,7 +70,8 @@ def cox_path(n: int, p: int, depth: float | None = None, n_times: int = 0) -> Pr
     rng = np.random.default_rng(0)
     X, y, _ = simulate.linear_data(rng, n, p, family="cox")
     if n_times:
-        y[:, 0] = 1 + y[:, 0].argsort().argsort() * n_times // n
+        # Some peers drop a row that is censored at an event's own time, so those leave just after.
+        y[:, 0] = 1 + y[:, 0].argsort().argsort() * n_times // n + (1 - y[:, 1]) / 2
     return _path(X, y, "cox", rng, depth)
 
 
