@@ -46,6 +46,8 @@ class Proposal:
     space: Space
     owners: Array
     progress: bool | str
+    # Whether several classes go by least squares on their indicators, or by their own likelihood.
+    by_indicators: bool = True
 
     @cached_property
     def ridge(self) -> Evaluator:
@@ -65,7 +67,7 @@ class Proposal:
 
     @cached_property
     def _centres(self) -> Array:
-        if self.ridge.family.n_predictors > 1:
+        if self.ridge.family.n_predictors > 1 and self.by_indicators:
             return self._class_centres()
         space = self._ridge_space
         free = propose(self.ridge, space, self.owners, self.information, self.progress)

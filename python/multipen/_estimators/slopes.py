@@ -37,6 +37,8 @@ def slope_penalty_for(problem: Problem) -> float:
     evaluator = Evaluator(replace(problem, data=data, design=linear, settings=Settings()))
     size = len(linear.labels)
     space = Space(linear.labels, np.arange(size), np.ones(size, dtype=bool))
-    proposal = Proposal(evaluator, space, evaluator.targets[:, None], progress=False)
+    # No validation follows, and a few rows' indicators may be fitted exactly.
+    owners = evaluator.targets[:, None]
+    proposal = Proposal(evaluator, space, owners, progress=False, by_indicators=False)
     # Targets share their columns, so the one that needs the least decides.
     return float(np.exp(proposal.centres[:, 0].min()))
