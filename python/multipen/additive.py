@@ -32,7 +32,8 @@ class AdditiveSpline(Regressor, Given, Additive):
         A ridge penalty on each term's overall slope, on its standardized column.
     frequency_weights : bool
         Whether a weight counts rows, which matters for the bands.
-    family : {"gaussian", "poisson"}
+    family, power, shape
+        As for `MultiGroupRidge`.
     n_jobs : int, optional
         Threads; by default, those that the process may use.
 
@@ -58,7 +59,7 @@ class AdditiveSpline(Regressor, Given, Additive):
 
 @dataclass(eq=False, repr=False)
 class AdditiveSplineClassifier(Classifier, Given, Additive):
-    """An additive logistic model for two classes, at given penalties.
+    """An additive logistic or multinomial model, at given penalties.
 
     It takes the parameters of `AdditiveSpline`, with `class_weight` in place of `family`.
 
@@ -102,7 +103,7 @@ class AdditiveSplineCV(Regressor, TunedAdditive):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class AdditiveSplineClassifierCV(Classifier, TunedAdditive):
-    """An additive logistic model for two classes, with a tuned penalty for each term.
+    """An additive logistic or multinomial model, with a tuned penalty for each term.
 
     It takes the parameters of `AdditiveSplineCV`, with `class_weight` in place of `family`.
 
