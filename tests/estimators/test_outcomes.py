@@ -16,6 +16,8 @@ from outcomes import GLMS, OUTCOMES, ask_r, draw, model_for
 
 pytestmark = pytest.mark.filterwarnings("error")
 WEIGHTS = 1.0 + np.arange(150) % 3
+# Scores that are clearly above chance.
+CHANCE = {"cox": 0.6, "multinomial": 0.5}
 KINDS = ["linear", "additive"]
 FAMILIES = {
     "gamma": sm.families.Gamma(sm.families.links.Log()),
@@ -227,10 +229,14 @@ class TestEveryOutcome:
         model, X, y = self.tuned(outcome, kind)
         stored = pickle.loads(pickle.dumps(model.fit(X, y, WEIGHTS)))
         assert_allclose(eta(stored, X), eta(model, X))
-        chance = {"cox": 0.6, "multinomial": 0.5}.get(outcome, 0.05)
-        assert stored.score(*draw(outcome, 1000, 3, seed=1)) > chance
+        assert stored.score(*draw(outcome, 1000, 3, seed=1)) > CHANCE.get(outcome, 0.05)
         assert len(model.summary().columns["penalty"]) == len(model.lambdas_)
         assert_allclose(eta(model.fit(X, y, 1000 * WEIGHTS), X), eta(stored, X), 0, 1e-4)
+
+    def test_the_default_learns_from_rows_in_groups(self, outcome, kind):
+        model, X, y = self.tuned(outcome, kind)
+        model.fit(X, y, groups=np.arange(150) // 3)
+        assert model.score(*draw(outcome, 1000, 3, seed=1)) > CHANCE.get(outcome, 0.05)
 
     def test_a_grid_is_the_same_on_workers(self, outcome, kind):
         model, X, y = self.tuned(outcome, kind, grid=6 if kind == "linear" else 4, cv=2)

@@ -66,6 +66,7 @@ def _shares(data: Data) -> tuple[Array, Array, Array]:
 def noise_of(problem: Problem, target: int, eta: Array, edf: float = 0.0) -> Noise:
     """At a fit with this linear predictor and these degrees of freedom."""
     data, family = problem.data, problem.family
+    assert family.is_diagonal
     y = data.y[:, [target]] if data.is_2d else data.y
     scores, curvature, skew = family.native(y).expand(0, eta, data.weights)
     rows, shares, counts = _shares(data)

@@ -104,7 +104,8 @@ class TunedAdditive(Tuned, Additive):
         shift = rules.REML_SHIFT * (criterion == "blend" and not selects)
         likelihood: Criterion = MarginalLikelihood(information, shift)
         effects = np.ones((len(evaluator.targets), len(evaluator.labels)))
-        if problem.data.groups is not None:
+        # The sandwich needs scores that belong to single rows.
+        if problem.data.groups is not None and problem.family.is_diagonal:
             effects = self._group_effects(evaluator, space)
             # The noisiest terms carry most of the error in a held-out loss.
             information = information / np.average(effects, axis=1, weights=effects)
