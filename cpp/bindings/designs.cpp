@@ -76,15 +76,17 @@ void bind_designs(py::module_& module) {
       .def_readonly("transform", &Basis::transform)
       .def_readonly("values", &Basis::values)
       .def_readonly("slopes", &Basis::slopes);
+  py::class_<DesignTerm>(module, "DesignTerm", py::module_local())
+      .def(py::init<Basis, Index, std::optional<Basis>, Index>());
   module.def("linear_basis", &linear_basis);
   module.def("category_basis", &category_basis);
   module.def("spline_basis", &spline_basis);
   module.def(
       "additive_design",
-      [](const py::array_t<double>& x, std::vector<Basis> terms, Indices sources) {
-        return additive_design(view_of(x), std::move(terms), std::move(sources));
+      [](const py::array_t<double>& x, std::vector<DesignTerm> terms) {
+        return additive_design(view_of(x), std::move(terms));
       },
-      py::arg("x").noconvert(), py::arg("terms"), py::arg("sources"), py::keep_alive<0, 1>());
+      py::arg("x").noconvert(), py::arg("terms"), py::keep_alive<0, 1>());
   module.def("evaluate_curves", [](const Aligned<double, py::array::c_style>& knots,
                                    const Aligned<double>& values, const Aligned<double>& slopes,
                                    const Aligned<double>& x, int threads) {

@@ -64,7 +64,8 @@ Basis linear_basis(double centre, double factor) {
               Matrix::Identity(4, 1),
               {},
               {}};
-  basis.powers(0, 1) = 1;
+  // As in every basis, the raw functions sum to one: here t and 1 - t.
+  basis.powers.topLeftCorner<2, 2>() << 0, 1, 1, -1;
   return basis;
 }
 

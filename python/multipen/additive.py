@@ -25,6 +25,9 @@ class AdditiveSpline(Regressor, Given, Additive):
         Columns that enter linearly, with no penalty.
     cyclic : dict, optional
         From a column to the (start, end) of its period. Its curve repeats with that period.
+    interactions : list of pairs of columns, or dict from pairs to their knots, optional
+        A surface for two numeric columns, or a curve for each level of a categorical one. Each has
+        a penalty for each of its columns, named like "a:b (a)", after those of the columns.
     select : bool
         Whether each term's line has a penalty too, so that a term can vanish. These penalties
         follow those of the terms, with names such as "age (line)".

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -21,10 +22,10 @@ from multipen._input.data import Data
 from multipen._input.feature_groups import UNPENALIZED
 from multipen._input.splits import no_splits
 from multipen._input.table import Table
-from multipen._model.additive_design import AdditiveDesign, additive_values
+from multipen._model.additive_design import AdditiveDesign, TermOptions, additive_values
 from multipen._model.families import FAMILIES
 from multipen._model.penalty import Settings
-from multipen._model.terms import KINDS, Term
+from multipen._model.terms import KINDS, Tensor, Term
 from multipen._runtime.native import Array
 from multipen._runtime.threads import thread_count
 
@@ -60,6 +61,7 @@ class Additive(Counted):
     n_knots: Any = DEFAULT_KNOTS
     linear: Any = None
     cyclic: Any = None
+    interactions: Any = None
     select: bool = False
     slope_penalty: Any = 0.0
 
@@ -99,14 +101,8 @@ class Additive(Counted):
         self, data: Data, n_knots: Sequence[int | None], slope_penalty: float = 0.0
     ) -> AdditiveDesign:
         check_choice("select", self.select, (True, False))
-        return AdditiveDesign(
-            data,
-            n_knots,
-            linear=self.linear,
-            cyclic=self.cyclic,
-            select=self.select,
-            slope_penalty=slope_penalty,
-        )
+        asked = TermOptions(self.linear, self.cyclic, self.interactions, self.select, slope_penalty)
+        return AdditiveDesign(data, n_knots, asked)
 
     def _reduced(self, evaluator: Evaluator) -> Evaluator:
         """The evaluator itself, or one in which reduced bases stand in for its exact splines."""
@@ -130,7 +126,11 @@ class Additive(Counted):
         return state | {"term_deviations_": term_deviations(evaluator, design, theta)}
 
     def _importances(self) -> Array:
-        return np.asarray(self.term_deviations_)
+        """An interaction adds its variance to that of each of its columns."""
+        squares = self.term_deviations_**2
+        for j, margins in enumerate(self.margins_, self._n_predictors):
+            squares[..., [source for _, source, *_ in margins]] += squares[..., j, None]
+        return np.asarray(np.sqrt(squares[..., : self._n_predictors]))
 
     def _layout(self, evaluator: Evaluator) -> dict[str, Any]:
         design, reduced = additive_design(evaluator), self._reduced(evaluator)
@@ -142,10 +142,16 @@ class Additive(Counted):
         terms, groups = design.terms, design.term_parameters
         return {
             "knots_": [term.knots for term in terms],
-            "term_names_": evaluator.problem.data.table.labels,
+            "term_names_": design.names,
             "term_kinds_": [term.kind for term in terms],
             "term_groups_": groups,
-            "line_groups_": design.line_parameters,
+            "line_groups_": design.parameters.lines,
+            "second_groups_": design.parameters.second,
+            "margins_": [
+                [(part.kind, part.source, part.knots, part.n_distinct) for part in term.margins]
+                for term in terms
+                if isinstance(term, Tensor)
+            ],
             "n_distinct_": np.array([term.n_distinct for term in terms]),
             "coef_groups_": np.repeat(groups, [len(term.knots) for term in terms]),
             "band_bases_": bases,
@@ -155,10 +161,12 @@ class Additive(Counted):
         """Each term's, from those of the parameters and from the inverse of the Hessian."""
         edf = np.empty(len(design.terms))
         for j, term in enumerate(design.terms):
-            k, line = design.term_parameters[j], design.line_parameters[j]
+            own, line = design.parameters.own[j], design.parameters.lines[j]
             straight = term.n_free if line == UNPENALIZED else max(penalized[line], 0)
-            edf[j] = term.unpenalized_edf if k == UNPENALIZED else straight + max(penalized[k], 0)
-        if design.slope_penalty:
+            edf[j] = (
+                straight + max(sum(penalized[k] for k in own), 0) if own else term.unpenalized_edf
+            )
+        if design.penalty.fixed.size:
             shrinkage = design.penalty.fixed * inverse.diagonal()
             edf -= [shrinkage[columns].sum() for columns in design.columns]
         return edf
@@ -213,7 +221,11 @@ class Additive(Counted):
 
     def _fitted_terms(self) -> list[Term]:
         state = zip(self.term_kinds_, self.knots_, self.n_distinct_, strict=True)
-        return [KINDS[kind](j, knots, size) for j, (kind, knots, size) in enumerate(state)]
+        columns = enumerate(islice(state, self._n_predictors))
+        terms = [KINDS[kind](j, knots, size) for j, (kind, knots, size) in columns]
+        for margins in self.margins_:
+            terms.append(Tensor.between(tuple(KINDS[kind](*rest) for kind, *rest in margins)))
+        return terms
 
     def _terms(self, x: Array) -> Iterator[Array]:
         """Each term at the rows of x, with a column per target."""
@@ -267,7 +279,7 @@ class Additive(Counted):
         eta = self._eta(X, offset)
         if self.family_ == "multinomial":
             raise ValueError("mean_band needs two classes; term_bands gives those of each class")
-        widths = self._half_widths(X, [list(range(self._n_predictors))], confidence)[:, 0]
+        widths = self._half_widths(X, [list(range(len(self.knots_)))], confidence)[:, 0]
         return Band(*map(FAMILIES[self.family_].link.mean, (eta, eta - widths, eta + widths)))
 
     def coef_table(self, target: int | None = None) -> Summary:

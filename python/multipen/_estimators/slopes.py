@@ -25,8 +25,9 @@ def slope_penalty_for(problem: Problem) -> float:
     """The ridge penalty that the marginal likelihood gives the linear model."""
     data, design = problem.data, problem.design
     assert isinstance(design, AdditiveDesign)
-    has_line = np.array([term.n_free > 0 for term in design.terms])
-    given_free = design.term_parameters == UNPENALIZED
+    own = slice(data.table.n_columns)
+    has_line = np.array([term.n_free > 0 for term in design.terms[own]])
+    given_free = design.term_parameters[own] == UNPENALIZED
     n_lines = np.count_nonzero(has_line & ~given_free)
     enough = problem.family.is_least_squares and data.sample_size() >= _ROWS_A_LINE * n_lines
     if enough or not n_lines or design.exact_terms:

@@ -21,6 +21,7 @@ _LATER_ARGUMENTS: dict[str, Any] = {
     "frequency_weights": False,
     "slope_penalty": 0.0,
     "cyclic": None,
+    "interactions": None,
     "select": False,
 }
 
@@ -39,7 +40,8 @@ def _from_format_1(state: dict[str, Any]) -> None:
         other_names_in_=None,
     )
     if is_additive:
-        state["line_groups_"] = np.full_like(state["term_groups_"], UNPENALIZED)
+        none = np.full_like(state["term_groups_"], UNPENALIZED)
+        state.update(line_groups_=none, second_groups_=none.copy(), margins_=[])
         state["term_deviations_"] = np.full_like(state["edf_"], np.nan)
     else:
         state["coef_deviations_"] = np.full(len(state["coef_groups_"]), np.nan)

@@ -161,6 +161,9 @@ def acting_penalties(model: Any) -> Array:
     acts = np.ones(len(model.feature_groups_) + 1, dtype=bool)
     if hasattr(model, "term_groups_"):
         acts[model.term_groups_[np.array(model.term_kinds_) == Line.kind]] = False
+        for j, margins in enumerate(model.margins_, model._n_predictors):
+            own = [model.term_groups_[j], model.second_groups_[j]]
+            acts[own] = [kind != Line.kind for kind, *_ in margins]
     return acts[:-1]
 
 
@@ -212,7 +215,9 @@ def additive_summary(model: Any, target: int | None) -> Summary:
         "knots": list(map(len, model.knots_)),
     }
     values = _fit_columns(model, of_terms)
-    if (has_line := model.line_groups_ >= 0).any():
-        penalties = np.atleast_2d(model.lambdas_)[:, model.line_groups_]
-        values["line penalty"] = np.where(has_line, penalties, 0)
+    further = {"second penalty": model.second_groups_, "line penalty": model.line_groups_}
+    for heading, groups in further.items():
+        if (groups >= 0).any():
+            penalties = np.where(acting_penalties(model), np.atleast_2d(model.lambdas_), 0)
+            values[heading] = np.where(groups >= 0, penalties[:, groups], 0)
     return _summary(model, target, fixed, values | {"remark": np.array(remarks)})

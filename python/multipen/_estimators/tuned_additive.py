@@ -51,7 +51,7 @@ class TunedAdditive(Tuned, Additive):
     def _as_fitted(self, problem: Problem) -> Problem:
         terms = zip(self.term_kinds_, self.knots_, strict=True)
         counts = [None if kind == "exact" else max(len(at), 3) for kind, at in terms]
-        return self._redesigned(problem, counts, self.slope_penalty_)
+        return self._redesigned(problem, counts[: self._n_predictors], self.slope_penalty_)
 
     def _default_cv(self, problem: Problem) -> Any:
         design, n_rows = problem.design, problem.data.n_rows

@@ -1,7 +1,7 @@
 """The model matrix of an additive model: an intercept, then each term's columns."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +12,37 @@ from multipen._input import chunks
 from multipen._input.cycles import read_cycles
 from multipen._input.data import Data
 from multipen._input.feature_groups import UNPENALIZED
+from multipen._input.interactions import read_interactions
 from multipen._input.table import Table, is_chunked
 from multipen._model.design import Design
-from multipen._model.penalty import Penalty
-from multipen._model.terms import Column, Term, learn_term
+from multipen._model.term_parameters import Parameters
+from multipen._model.terms import Column, Tensor, Term, learn_term
 from multipen._runtime.native import Array, core
 
 MOST_COLUMNS = 10_000
+
+
+@dataclass(frozen=True)
+class TermOptions:
+    """An additive estimator's arguments of the same names."""
+
+    linear: Any
+    cyclic: Any
+    interactions: Any
+    select: bool
+    slope_penalty: float
+
+    def require_compatible(self, *, has_exact_terms: bool) -> None:
+        used = {
+            "interactions": self.interactions is not None and len(self.interactions),
+            "select": self.select,
+            "slope_penalty": self.slope_penalty,
+        }
+        for name, is_used in used.items():
+            if is_used and has_exact_terms:
+                raise ValueError(f'{name} cannot be used with n_knots="all"')
+        if self.select and self.slope_penalty:
+            raise ValueError("select=True penalizes each slope already; leave out slope_penalty")
 
 
 def additive_values(table: Table) -> Array:
@@ -33,94 +57,79 @@ def additive_values(table: Table) -> Array:
     return x
 
 
+def _require_room(names: list[Any], widths: list[int]) -> None:
+    if (size := 1 + sum(widths)) > MOST_COLUMNS:
+        raise ValueError(
+            f"the model has {size} basis functions, and the limit is {MOST_COLUMNS}; "
+            f"the term {names[int(np.argmax(widths))]!r} has the most"
+        )
+
+
+def _columns(data: Data, x: Array, n_knots: list[int | None], asked: TermOptions) -> list[Column]:
+    table = data.table
+    straight = set(table.free_positions("linear", asked.linear))
+    cycles = read_cycles(asked.cyclic, table, straight, n_knots)
+    weighted = slice(None) if data.weights.all() else data.weights > 0
+    n_levels = {j: len(levels) for j, levels in table.categories.items()}
+    return [
+        Column(j, x[:, j], weighted, n_levels.get(j), size, j in straight, cycles.get(j))
+        for j, size in enumerate(n_knots)
+    ]
+
+
 class AdditiveDesign(Design):
+    """Its terms are those of the table's columns, and then the interactions."""
+
     is_banded = True
     intercept = True
 
-    def __init__(
-        self,
-        data: Data,
-        n_knots: Sequence[int | None],
-        *,
-        linear: Any,
-        cyclic: Any,
-        select: bool,
-        slope_penalty: float,
-    ) -> None:
-        """`n_knots` has an entry per column: a number, or None for a knot at every value.
-
-        The columns that the terms leave free get a parameter of their own with `select`, or the
-        fixed ridge penalty `slope_penalty` on the standardized scale.
-        """
+    def __init__(self, data: Data, n_knots: Sequence[int | None], asked: TermOptions) -> None:
+        """`n_knots` has an entry per column: a number, or None for a knot at every value."""
         table = data.table
         self.x = additive_values(table)
         variances = core.column_statistics(self.x, data.weights, 1)[1]
         table.require_finite(variances)
-        straight = set(table.free_positions("linear", linear))
-        weighted = slice(None) if data.weights.all() else data.weights > 0
-        self.n_knots = list(n_knots)
-        cycles = read_cycles(cyclic, table, straight, self.n_knots)
-        self.terms: list[Term] = []
-        for j, size in enumerate(n_knots):
-            n_levels = len(table.categories[j]) if j in table.categories else None
-            column = Column(j, self.x[:, j], weighted, n_levels, size, j in straight, cycles.get(j))
-            self.terms.append(learn_term(column))
-        if cycles:
+        self.n_knots, self.slope_penalty = list(n_knots), asked.slope_penalty
+        columns = _columns(data, self.x, self.n_knots, asked)
+        # A copy is learnt from, so that only one column's sorted values are held at a time.
+        self.terms = [learn_term(replace(column)) for column in columns]
+        if any(column.cycle for column in columns):
             self.x = np.column_stack([term.positions(self.x) for term in self.terms])
-        widths = [term.width for term in self.terms]
+        interactions = read_interactions(asked.interactions, table)
+        margins = [
+            tuple(learn_term(replace(columns[j], n_knots=k)) for j, k in zip(*sized, strict=True))
+            for _, *sized in interactions
+        ]
+        self.names = [*table.labels, *(interaction.name for interaction in interactions)]
+        widths = [term.width for term in self.terms] + [a.width * b.width for a, b in margins]
+        asked.require_compatible(has_exact_terms=0 in widths)
+        _require_room(self.names, widths)
+        self.terms += [Tensor.centred_on(pair, self.x, data.weights) for pair in margins]
         ends = np.cumsum([1, *widths]).tolist()
-        if ends[-1] > MOST_COLUMNS:
-            raise ValueError(
-                f"the model has {ends[-1]} basis functions, and the limit is {MOST_COLUMNS}; "
-                f"column {table.labels[int(np.argmax(widths))]!r} has the most"
-            )
         self.columns = list(map(slice, ends, ends[1:]))
 
-        penalized = [j for j in range(len(self.terms)) if j not in straight]
-        # Each term's position among the parameters.
-        self.term_parameters = np.full(len(self.terms), UNPENALIZED)
-        self.term_parameters[penalized] = range(len(penalized))
+        free = {column.source for column in columns if column.is_linear}
+        self.parameters = Parameters.of(self.terms, self.names, free, select=asked.select)
+        self.term_parameters = self.parameters.first
+        fixed = [self.slope_penalty * term.free_variance(variances) for term in self.terms]
+        self.penalty = self.parameters.penalty(self.terms, fixed)
         pairs = zip(self.terms, self.term_parameters.tolist(), strict=True)
         self.exact_terms = [exact for term, k in pairs if (exact := term.exact(self.x, k))]
-        if self.exact_terms and (select or slope_penalty):
-            name = "select" if select else "slope_penalty"
-            raise ValueError(f'{name} cannot be used with n_knots="all"')
-        if select and slope_penalty:
-            raise ValueError("select=True penalizes each slope already; leave out slope_penalty")
-        # The same for each term's line. These parameters follow those of all the terms.
-        selected = [j for j in penalized if select and not self.terms[j].penalty_factors.all()]
-        self.line_parameters = np.full(len(self.terms), UNPENALIZED)
-        self.line_parameters[selected] = len(penalized) + np.arange(len(selected))
-        labels = [table.labels[j] for j in penalized]
-        labels += [f"{table.labels[j]} (line)" for j in selected]
-        self.slope_penalty = slope_penalty
-        self.penalty = self._penalty(labels, variances)
-
-    def _penalty(self, labels: list[Any], variances: Array) -> Penalty:
-        def by_column(intercept: float, by_term: Any) -> Array:
-            return np.repeat([intercept, *by_term], [1, *(term.width for term in self.terms)])
-
-        factors = np.concatenate([[0], *(term.penalty_factors for term in self.terms)])
-        own, free = by_column(UNPENALIZED, self.term_parameters), factors == 0
-        parameters = np.where(free, by_column(UNPENALIZED, self.line_parameters), own)
-        entries = np.flatnonzero(parameters != UNPENALIZED)
-        factors[free] = 1
-        penalty = Penalty(labels, len(factors), entries, parameters[entries], factors[entries])
-        if not self.slope_penalty:
-            return penalty
-        # A free column is the term's own column over its range.
-        squares = by_column(0, (variances[term.source] * term.unit**2 for term in self.terms))
-        return replace(penalty, fixed=self.slope_penalty * (free & (own != UNPENALIZED)) * squares)
 
     @property
-    def owners(self) -> Array:
-        owners, has_line = np.arange(len(self.labels)), self.line_parameters != UNPENALIZED
-        owners[self.line_parameters[has_line]] = self.term_parameters[has_line]
-        return owners
+    def rests_on(self) -> list[list[int]]:
+        return self.parameters.rests_on(self.terms)
+
+    def blocks(self, gram: Array) -> Iterator[tuple[int, Term, tuple[Array, Array, Array]]]:
+        """For each parameter that acts on a curve: its term, its columns' moments, its factors."""
+        for term, columns, own in zip(self.terms, self.columns, self.parameters.own, strict=True):
+            for k, factors in zip(own, term.parameter_factors, strict=False):
+                if factors.any():
+                    yield k, term, (gram[columns, columns], gram[0, columns], factors)
 
     def line_variances(self, gram: Array) -> dict[int, float]:
         """For each line's parameter, the variance of its column, unless that is constant."""
-        triples = zip(self.terms, self.columns, self.line_parameters.tolist(), strict=True)
+        triples = zip(self.terms, self.columns, self.parameters.lines.tolist(), strict=True)
         return {
             k: term.line_variance(gram[columns, columns], gram[0, columns])
             for term, columns, k in triples
@@ -130,10 +139,9 @@ class AdditiveDesign(Design):
     def spectra(self, gram: Array) -> Array:
         """Each parameter's term's `spectrum`, padded with zeros."""
         spectra = np.zeros((len(self.labels), max(term.width for term in self.terms)))
-        for term, columns, k in zip(self.terms, self.columns, self.term_parameters, strict=True):
-            if k != UNPENALIZED:
-                values = term.spectrum(gram[columns, columns], gram[0, columns])
-                spectra[k, : len(values)] = values
+        for k, term, block in self.blocks(gram):
+            values = term.spectrum(*block)
+            spectra[k, : len(values)] = values
         for k, variance in self.line_variances(gram).items():
             spectra[k, 0] = variance
         return spectra
@@ -154,8 +162,7 @@ class AdditiveDesign(Design):
 
     def native(self) -> core.Design:
         x = np.require(self.x, requirements="A")  # a worker's copy may not be aligned
-        sources = [self.terms[j].source for j in self._bases]
-        return core.additive_design(x, list(self._bases.values()), sources)
+        return core.additive_design(x, [self.terms[j].native(b) for j, b in self._bases.items()])
 
     def at_knots(self, j: int) -> tuple[Array, Array]:
         """The values and slopes of term j's design columns at its knots."""

@@ -39,9 +39,9 @@ class Design(ABC):
         return self.penalty.labels
 
     @property
-    def owners(self) -> Array:
-        """For each parameter, the one whose label names its group or term."""
-        return np.arange(len(self.labels))
+    def rests_on(self) -> list[list[int]]:
+        """For each parameter, those whose labels name the groups of columns that it needs."""
+        return [[k] for k in range(len(self.labels))]
 
     @property
     def n_columns(self) -> int:

@@ -137,12 +137,8 @@ def additive_span(
     """
     size = len(design.labels)
     low, high, centre = np.ones(size), np.ones(size), np.ones(size)
-    for term, columns, k in zip(
-        reduced.terms, reduced.columns, reduced.term_parameters, strict=True
-    ):
-        if k < 0 or not term.penalty_factors.any():
-            continue
-        variances = term.variances(gram[columns, columns], gram[0, columns], len(reduced.x))
+    for k, term, block in reduced.blocks(gram):
+        variances = term.variances(*block, len(reduced.x))
         # At equal λ / centre, the terms have equal prior variance.
         centre[k] = variances.sum()
         if robust:

@@ -97,7 +97,7 @@ def group_importance(
     by_row = {"sample_weight": sample_weight, "offset": offset, "groups": groups}
     nested = NestedValidation("group_importance", model, X, y, by_row, cv, random_state)
     design = nested.problem.design
-    labels = [design.labels[k] for k in np.unique(design.owners)]
+    labels = [design.labels[k] for k, needs in enumerate(design.rests_on) if needs == [k]]
     require(labels, "the number of penalized groups", 0, "at least 1")
     every, singles = frozenset(labels), [frozenset([label]) for label in labels]
     # With few groups some of these are the same, and are fitted once.

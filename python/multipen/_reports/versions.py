@@ -13,6 +13,7 @@ from multipen._backend.problem import Problem
 from multipen._estimators.additive import Additive
 from multipen._input.checks import is_integer, require
 from multipen._input.feature_groups import UNPENALIZED, column_groups
+from multipen._input.interactions import read_interactions
 from multipen._input.table import Table, read_table
 from multipen._model.additive_design import AdditiveDesign
 from multipen._runtime.native import Array
@@ -23,7 +24,7 @@ from multipen._tuning.space import free_penalties
 def groups_of_columns(model: Any, problem: Problem) -> Array:
     """For each column of the table, its position among the penalized groups."""
     if isinstance(problem.design, AdditiveDesign):
-        return problem.design.term_parameters
+        return problem.design.term_parameters[: problem.data.table.n_columns]
     return column_groups(problem.data.table, model.feature_groups, model.unpenalized)[1]
 
 
@@ -69,6 +70,12 @@ def _narrow(model: Any, table: Table, labels: list[Any], groups: Array, columns:
         model.linear, model.n_knots = free, {new: knots[old] for new, old in enumerate(columns)}
         cycles = {table.positions("cyclic", [k])[0]: v for k, v in (model.cyclic or {}).items()}
         model.cyclic = {new: cycles[old] for new, old in enumerate(columns) if old in cycles}
+        place = {old: new for new, old in enumerate(columns)}
+        model.interactions = {
+            tuple(place[j] for j in pair): counts
+            for _, pair, counts in read_interactions(model.interactions, table)
+            if set(pair) <= place.keys()
+        }
     else:
         members = {labels[g]: groups[columns] == g for g in np.unique(groups[columns]) if g >= 0}
         model.unpenalized, model.feature_groups = free, members or None
@@ -101,7 +108,9 @@ class Version:
             ties = np.array([self.ties.get(label, 0) for label in labels])
             return _regrouped(model, labels, np.arange(len(labels)), ties), None
         wanted = set(labels if self.kept is None else self.kept) - (self.dropped or set())
-        kept = np.flatnonzero([labels[k] in wanted for k in problem.design.owners])
+        kept = np.flatnonzero(
+            [{labels[k] for k in needs} <= wanted for needs in problem.design.rests_on]
+        )
         if len(kept) == len(labels):
             return copy(model), None
         other = _regrouped(model, labels, kept, free_penalties(model.ties, labels)[kept])

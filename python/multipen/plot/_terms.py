@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib import dates, pyplot
+from matplotlib import pyplot
 
 from multipen._estimators.additive import Additive
 from multipen._estimators.bands import Band
@@ -14,10 +14,9 @@ from multipen._input.checks import check_choice, require
 from multipen._input.table import Table
 from multipen._model.additive_design import additive_values
 from multipen._model.families import FAMILIES
-from multipen._model.terms.cyclic import Cyclic
 from multipen._runtime.native import Array
 from multipen.plot._arguments import positions, read_model, read_target
-from multipen.plot._canvas import text
+from multipen.plot._interactions import draw_interaction, name_axis, time_unit
 from multipen.plot._levels import LEVEL_WIDTH, name_height, name_levels
 
 _CURVE_POINTS = 200
@@ -60,19 +59,13 @@ class _Panel:
         return min(math.ceil(inches / _PANEL_WIDTH), _MOST_PANELS_A_ROW)
 
 
-def _unit(model: Any, j: int) -> str | None:
-    """A cycle of dates is drawn in days."""
-    unit: str | None = model.time_columns_.get(j)
-    return "durations" if unit and model.term_kinds_[j] == Cyclic.kind else unit
-
-
 def _bands(model: Any, discrete: list[bool], confidence: float) -> tuple[Array, Any]:
     """A column of points along each term, and the band at them."""
     size = max([_CURVE_POINTS, *map(len, model.categories_.values())])
     x = np.column_stack(
         [
             np.resize(knots, size) if few else np.linspace(knots[0], knots[-1], size)
-            for knots, few in zip(model.knots_, discrete, strict=True)
+            for knots, few in zip(model.knots_, discrete, strict=False)
         ]
     )
     # A copy that takes X as the terms do: a level as its code, a date as days, and no offset.
@@ -108,18 +101,19 @@ def _working_residuals(model: Any, X: Any, y: Any, offset: Any, target: int) -> 
     return np.asarray(np.divide(slopes, curvature, np.zeros(len(eta)), where=curvature > 0))
 
 
-def _new_axes(panels: list[_Panel]) -> list[Any]:
-    """Rows of panels, in which a term with many levels takes several places."""
-    total = sum(panel.n_cells for panel in panels)
+def _new_axes(panels: list[_Panel | None]) -> list[Any]:
+    """Rows of panels, in which a term with many levels takes several places. None takes one."""
+    cells = [panel.n_cells if panel else 1 for panel in panels]
+    total = sum(cells)
     even = math.ceil(total / math.ceil(total / _MOST_PANELS_A_ROW))
-    width = max(even, *(panel.n_cells for panel in panels))
+    width = max(even, *cells)
     places, heights, used = [], [], width
-    for panel in panels:
-        if used + panel.n_cells > width:
+    for panel, size in zip(panels, cells, strict=True):
+        if used + size > width:
             heights.append(_PANEL_HEIGHT)
             used = 0
-        places.append((len(heights) - 1, slice(used, used := used + panel.n_cells)))
-        if panel.levels:
+        places.append((len(heights) - 1, slice(used, used := used + size)))
+        if panel and panel.levels:
             heights[-1] = max(heights[-1], _PANEL_HEIGHT + name_height(panel.levels) / 2)
     figure = pyplot.figure(figsize=(_PANEL_WIDTH * width, sum(heights)), layout="constrained")
     grid = figure.add_gridspec(len(heights), width)
@@ -145,14 +139,9 @@ def _draw(ax: Any, panel: _Panel, baseline: float, inches: float) -> None:
         ax.plot(panel.rows, np.full(len(panel.rows), 0.02), "k|", alpha=0.15, transform=foot)
     if panel.levels:
         name_levels(ax, panel.levels, inches)
-    elif panel.unit == "dates":
-        # The days since 1970 are matplotlib's own numbers for dates.
-        locator = dates.AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
-        formatter = dates.ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
-        ax.xaxis.set(major_locator=locator, major_formatter=formatter)
-    elif panel.is_discrete:
+    elif panel.is_discrete and panel.unit != "dates":
         ax.set_xticks(panel.x)
-    ax.set_xlabel(text(panel.name) + " (days)" * (panel.unit == "durations"))
+    name_axis(ax.xaxis, panel.name, panel.unit)
 
 
 def _set_limits(axes: Array, limits: Array) -> None:
@@ -175,6 +164,8 @@ def terms(
     axes: Any = None,
 ) -> Any:
     """Each term of an additive model, with its pointwise band.
+
+    An interaction is a surface, or a curve for each level, and has no band.
 
     Parameters
     ----------
@@ -220,7 +211,7 @@ def terms(
     shown = list(range(len(names))) if columns is None else positions("columns", columns, names)
     discrete = [
         j in model.categories_ or (len(knots) < 3 and model.n_distinct_[j] < 3)
-        for j, knots in enumerate(model.knots_)
+        for j, knots in enumerate(model.knots_[: model._n_predictors])
     ]
     x, band = _bands(model, discrete, confidence)
 
@@ -236,16 +227,17 @@ def terms(
     if X is not None:
         rows = additive_values(model._new_table(X))
         some = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_MARKS)).astype(int)
-        rows = np.column_stack([term.positions(rows[some]) for term in model._fitted_terms()])
+        own = model._fitted_terms()[: len(discrete)]
+        rows = np.column_stack([term.positions(rows[some]) for term in own])
     if y is not None:
         residuals = _working_residuals(model, X, y, offset, target)[some]
         parts = np.column_stack([term[:, target] for term in model._terms(rows)])
         partial = scaled(parts + residuals[:, None])
     estimate, lower, upper = (scaled(of_target(values)) for values in (band.estimate, *band))
-    panels = []
-    for j in shown:
+
+    def panel_of(j: int) -> _Panel:
         at = slice(len(model.knots_[j]) if discrete[j] else None), j
-        panel = _Panel(
+        return _Panel(
             names[j],
             x[at],
             estimate[at],
@@ -253,24 +245,27 @@ def terms(
             upper[at],
             is_discrete=discrete[j],
             levels=model.categories_.get(j),
-            unit=_unit(model, j),
+            unit=time_unit(model, j),
             rows=None if rows is None else rows[:, j],
             residuals=None if partial is None else partial[:, j],
         )
-        panels.append(panel)
 
+    panels = [panel_of(j) if j < len(discrete) else None for j in shown]
     is_new = axes is None
     axes = np.ravel(_new_axes(panels) if is_new else axes)
     require(len(axes) >= len(shown), "the number of axes", len(axes), f"at least {len(shown)}")
     baseline = float(scaled(np.zeros(1))[0])
     label = "effect" if scale == "link" else "probability" if hasattr(model, "classes_") else "mean"
     for k, (ax, panel) in enumerate(zip(axes, panels, strict=False)):
+        if panel is None:
+            draw_interaction(ax, model, shown[k], target, rows, scaled)
+            continue
         given = ax.bbox.width / ax.figure.dpi
         _draw(ax, panel, baseline, panel.n_cells * _PANEL_WIDTH - _MARGIN if is_new else given)
         if k == 0 or (is_new and ax.get_subplotspec().is_first_col()):
             ax.set_ylabel(label)
-    limits = np.array([panel.limits(baseline) for panel in panels])
-    if sharey:
+    limits = np.array([panel.limits(baseline) for panel in panels if panel])
+    if sharey and limits.size:
         limits[:] = limits.min(), limits.max()
-    _set_limits(axes, limits)
+    _set_limits(axes[[k for k, panel in enumerate(panels) if panel]], limits)
     return axes[: len(shown)]

@@ -110,7 +110,8 @@ def _leading(model: Any, targets: Array) -> list[int]:
     firsts = active[np.unique(model.ties_[active], return_index=True)[1]]
     shares = np.atleast_2d(model.signal_shares_)[targets].mean(axis=0)
     if hasattr(model, "term_groups_"):
-        shares = np.r_[shares[model.term_groups_ >= 0], shares[model.line_groups_ >= 0]]
+        owners = np.r_[model.term_groups_, model.second_groups_, model.line_groups_]
+        shares = np.bincount(owners + 1, np.tile(shares, 3))[1:]
     totals = np.bincount(model.ties_, np.nan_to_num(shares))[model.ties_[firsts]]
     return sorted(firsts[np.argsort(-totals, kind="stable")[:N_COLOURS]].tolist())
 

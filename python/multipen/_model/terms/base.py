@@ -88,6 +88,14 @@ class Term(ABC):
     def basis(self) -> core.Basis:
         """The term's design columns, as piecewise cubics in x."""
 
+    def native(self, basis: core.Basis) -> core.DesignTerm:
+        return core.DesignTerm(basis, self.source, None, 0)
+
+    @property
+    def parameter_factors(self) -> list[Array]:
+        """The parts of `penalty_factors` that have a λ each."""
+        return [self.penalty_factors]
+
     @property
     def width(self) -> int:
         """The number of design columns."""
@@ -109,6 +117,10 @@ class Term(ABC):
         width = float(self.knots[-1] - self.knots[0])
         return 1 / width if width else 0.0
 
+    def free_variance(self, variances: Array) -> float:
+        """That of a free column, from those of the table's columns."""
+        return float(variances[self.source] * self.unit**2)
+
     def at_knots(self, basis: core.Basis) -> tuple[Array, Array]:
         """The values and slopes of the design columns at the knots."""
         return basis.values, basis.slopes
@@ -124,6 +136,18 @@ class Term(ABC):
     def evaluate(self, x: Array, values: Array, slopes: Array, threads: int) -> Array:
         """At the rows of a table, the curves with these columns of values and slopes."""
         return core.evaluate_curves(self.knots, values, slopes, self.positions(x), threads)
+
+    @cached_property
+    def _slopes_of_values(self) -> Array:
+        """The map from a curve's values at the knots to its slopes there."""
+        values, slopes = self.at_knots(self.basis())
+        sizes = np.abs(values).max(axis=0) + 1e-300
+        with_constant = np.column_stack([values / sizes, np.ones(len(values))])
+        return np.asarray(slopes / sizes @ np.linalg.pinv(with_constant)[:-1])
+
+    def interpolate(self, x: Array, values: Array, threads: int) -> Array:
+        """At the rows of a table, the curves that have these columns of values at the knots."""
+        return self.evaluate(x, values, self._slopes_of_values @ values, threads)
 
     def is_unknown(self, x: Array) -> Array:
         """A mask of the rows of a table that the training rows say nothing about."""
@@ -151,19 +175,18 @@ class Term(ABC):
         squares = gram.diagonal()[free]
         return float(np.maximum(squares - means[free] ** 2, _RESOLUTION * squares).sum())
 
-    def spectrum(self, gram: Array, means: Array) -> Array:
+    def spectrum(self, gram: Array, means: Array, factors: Array) -> Array:
         """The penalties at which each of the term's penalized directions is shrunk by half."""
-        penalized = np.flatnonzero(self.penalty_factors)
-        roots = np.sqrt(self.penalty_factors[penalized])
+        penalized = np.flatnonzero(factors)
+        roots = np.sqrt(factors[penalized])
         block = self._beyond_free(gram, means)[penalized[:, None], penalized]
         return np.asarray(np.linalg.eigvalsh(block / roots / roots[:, None]).clip(min=0))
 
-    def variances(self, gram: Array, means: Array, n_rows: int) -> Array:
+    def variances(self, gram: Array, means: Array, factors: Array, n_rows: int) -> Array:
         """What each penalized column adds to the fit's variance, for a unit of prior variance.
 
-        `gram` and `means` are those of the term's columns.
+        `gram` and `means` are those of the term's columns, and `factors` those of one parameter.
         """
-        factors = self.penalty_factors
         free = factors == 0
         left = self._beyond_free(gram, means).diagonal()[~free]
         return np.asarray(

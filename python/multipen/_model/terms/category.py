@@ -32,10 +32,13 @@ class Category(Term):
         effects[self.is_unknown(x)] = 0
         return np.asarray(effects)
 
+    def interpolate(self, x: Array, values: Array, threads: int) -> Array:
+        return self.evaluate(x, values, values, threads)
+
     def is_unknown(self, x: Array) -> Array:
         return np.asarray(x[:, self.source] == NEW_LEVEL)
 
-    def variances(self, gram: Array, means: Array, n_rows: int) -> Array:
+    def variances(self, gram: Array, means: Array, factors: Array, n_rows: int) -> Array:
         return np.asarray(np.maximum(gram.diagonal(), 1 / n_rows))
 
     def remark(self, edf: float) -> str:
