@@ -238,3 +238,13 @@ def test_signal_shares_are_covariances_with_the_fit(kind):
     model = build(kind).fit(X, y)
     parts = np.cov(model.predict_terms(X).T).sum(axis=1).clip(min=0)
     assert_close(model.signal_shares_, parts / parts.sum())
+
+
+@pytest.mark.parametrize("size", [0, 3])
+def test_knots_follow_a_fine_curve_but_not_correlated_noise(size):
+    rng = np.random.default_rng(0)
+    time = np.linspace(0, 1, 12_000)
+    mean = np.sin(6 * time) + size * np.sin(120 * time)
+    noise = lfilter([0.3], [1, -0.93], rng.normal(size=len(time)))
+    model = mp.AdditiveSplineCV().fit(time[:, None], mean + noise)
+    assert np.mean((model.predict(time[:, None]) - mean) ** 2) < (0.2 if size else 0.06)

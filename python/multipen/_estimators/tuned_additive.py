@@ -13,9 +13,10 @@ from multipen._backend.problem import Problem
 from multipen._backend.sandwich import Sandwich
 from multipen._backend.status import Status
 from multipen._estimators import knots
-from multipen._estimators.additive import DEFAULT_KNOTS, Additive, additive_design, curves_at
+from multipen._estimators.additive import DEFAULT_KNOTS, Additive, additive_design
 from multipen._estimators.base import DEFAULT_FOLDS
 from multipen._estimators.information import row_information
+from multipen._estimators.serial_noise import Candidate, earned_knots
 from multipen._estimators.slopes import slope_penalty_for
 from multipen._estimators.tuned import Tuned, Tuning, as_shares, is_auto
 from multipen._input.checks import check_choice
@@ -169,13 +170,9 @@ class TunedAdditive(Tuned, Additive):
         if data.groups is None:
             rows = np.flatnonzero(data.weights)
             rows = rows[:: -(-len(rows) // knots.MOST_CHECKED_ROWS)]
-            x = design.x[rows]
-            eta = state["intercept_"] + sum(
-                curves_at(design.terms, state["coef_"], state["slopes_"], x, 1)
-            )
-            eta += 0 if data.offset is None else data.offset[rows]
-            residuals = problem.family.residuals(data.y[rows], eta, data.weights[rows])
-            needing |= knots.misses_a_curve(x[:, positions], residuals)
+            fit = Candidate(state, design)
+            residuals = fit.residuals(problem, rows, sum(fit.curves(rows)))
+            needing |= knots.misses_a_curve(design.x[rows][:, positions], residuals)
         return np.asarray(positions[needing])
 
     def _tuned_state(self, problem: Problem) -> tuple[dict[str, Any], Status, Problem]:
@@ -186,15 +183,25 @@ class TunedAdditive(Tuned, Additive):
             if slope_penalty:
                 problem = self._redesigned(problem, counts, slope_penalty)
         best = last = super()._tuned_state(problem)
+        tried: list[Candidate] = []
         while True:
+            assert isinstance(problem.design, AdditiveDesign)
+            tried.append(Candidate(last[0], problem.design))
+            # One doubling may gain nothing where the next gains much, so growth goes on regardless.
+            if last is best or np.mean(last[0]["cv_loss_"] / (best[0]["cv_loss_"] + 1e-300)) < 1:
+                best, n_best = last, len(tried)
             needing = self._needing_knots(problem, last[0])
             if (grown := knots.doubled(counts, needing, problem.design.n_columns)) == counts:
-                return best
+                break
             counts, problem = grown, self._redesigned(problem, grown, slope_penalty)
             last = super()._tuned_state(problem)
-            # One doubling may gain nothing where the next gains much, so growth goes on regardless.
-            if np.mean(last[0]["cv_loss_"] / (best[0]["cv_loss_"] + 1e-300)) < 1:
-                best = last
+        # Folds of row groups have allowed for the dependence already.
+        if n_best == 1 or problem.data.groups is not None:
+            return best
+        earned = earned_knots(problem, tried[:n_best])
+        if earned == tried[n_best - 1].design.n_knots:
+            return best
+        return super()._tuned_state(self._redesigned(problem, earned, slope_penalty))
 
     def _band_penalties(self, lambdas: Array, edf: Array) -> Array | None:
         """A term that was tuned to a line may have a curve that was too weak to show.

@@ -98,13 +98,18 @@ class TunedLinear(Tuned, Linear):
             )
         return self._select(self._as_asked(search), evaluator, space)
 
+    def _holds_out_runs(self, problem: Problem) -> bool:
+        """Whether it finds the rows correlated, and so makes its folds of runs of them."""
+        data = problem.data
+        # The paper's procedure needs folds that do not depend on y.
+        searches = self._grid(problem.design) is None and self.spread != np.inf
+        plain_rows = data.groups is None and data.frequencies is None
+        return self.cv is None and searches and plain_rows and are_rows_correlated(data)
+
     def _tune(self, problem: Problem) -> Tuning:
         check_choice("criterion", self.criterion, ("auto", "cv", "reml"))
         data, design = problem.data, problem.design
-        # The paper's procedure needs folds that do not depend on y.
-        chooses_folds = self.cv is None and self._grid(design) is None and self.spread != np.inf
-        plain_rows = data.groups is None and data.frequencies is None
-        correlated = chooses_folds and plain_rows and are_rows_correlated(data)
+        correlated = self._holds_out_runs(problem)
         splits = (
             runs_of_rows(DEFAULT_FOLDS, data)
             if correlated

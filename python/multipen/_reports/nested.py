@@ -174,14 +174,6 @@ class HeldOut:
         return intervals.between_rows(losses - losses[0], shares, self.units()[0])
 
 
-def _finds_correlation(model: Any, cv: Any, X: Any, y: Any, by_row: dict[str, Any]) -> bool:
-    """Whether the model chooses folds of runs of rows, which the outer folds should then be too."""
-    chooses = isinstance(model, TunedLinear) and model.cv is None and model.grid is None
-    if not chooses or by_row["groups"] is not None or not (cv is None or is_integer(cv)):
-        return False
-    return bool(deepcopy(model).fit(X, y, **by_row).rows_correlated_)
-
-
 class NestedValidation:
     """A tuned model, or a Pipeline that ends in one, with checked data and outer splits."""
 
@@ -205,7 +197,8 @@ class NestedValidation:
         table = pipelines.refit(self._steps, X, y, arguments)[1]
         self.problem = self.model._problem(table, y, *by_row.values())
         data = self.problem.data
-        if _finds_correlation(self.model, cv, table, y, by_row):
+        follows = isinstance(self.model, TunedLinear) and (cv is None or is_integer(cv))
+        if follows and self.model._holds_out_runs(self.problem):
             self.splits = runs_as_outer_splits(cv, data)
         else:
             self.splits = outer_splits(cv, self.model.cv, data, seed)
