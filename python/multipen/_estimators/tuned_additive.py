@@ -114,7 +114,8 @@ class TunedAdditive(Tuned, Additive):
             reduced = self._reduced(evaluator)
             spectra = additive_design(reduced).spectra(reduced.gram()) * problem.curvature
             charges = effects * (rules.SELECTION_CHARGE if selects else 1)
-            charge = Complexity(charges - 1, spectra * np.exp(shift))
+            contrasts = max(problem.family.n_predictors - 1, 1)
+            charge = Complexity(contrasts * (charges - 1), spectra * np.exp(shift))
             likelihood = Blend(((1, likelihood), (1, charge)))
         validation = self._as_asked(Newton(HeldOut(information), rules.ADDITIVE_SPREAD))
         if criterion == "cv":
