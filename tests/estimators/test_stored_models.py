@@ -14,6 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
+import multipen as mp
 from catalogue import ADDITIVE, ALL, TUNED, build, each, eta, problem
 from multipen._estimators.stored import FORMAT_VERSION
 
@@ -33,6 +34,24 @@ def records(make_problem):
         X, y = make_problem(kind)
         model = build(kind).fit(X, y)
         yield model, X[:5], results(model, X[:5])
+
+
+def varied_records():
+    """Models with the outcomes and terms that the first release lacked."""
+    X, y = frame_problem(mp.AdditiveSplineCV)
+    X["hour"] = np.arange(len(X)) % 24
+    terms = {"n_knots": 6, "cyclic": {"hour": (0, 24)}, "select": True}
+    terms["interactions"] = {("age", "hour"): 4, ("hour", "town"): 4}
+    survival = np.c_[np.exp(-y), np.arange(len(X)) % 3 > 0]
+    for model, outcome in [
+        (mp.AdditiveSplineCV(**terms), y),
+        (mp.AdditiveSplineCoxCV(n_knots=6), survival),
+        (mp.MultiGroupCoxCV(), survival),
+        (mp.MultiGroupLogisticCV(), np.digitize(y, np.quantile(y, [0.3, 0.6]))),
+        (mp.MultiGroupRidgeCV(family="tweedie"), np.exp(y)),
+    ]:
+        model.fit(X, outcome)
+        yield model, X[:5].astype({"band": str}).to_dict("list"), eta(model, X[:5])
 
 
 def results(model, X):
@@ -64,6 +83,15 @@ def test_stored_models_open_whole(path):
             assert_allclose(value, before, rtol=1e-9, atol=1e-12)
 
 
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("varied/*.pkl.gz")), ids=lambda path: path.name)
+def test_varied_models_open_whole(path):
+    stored = pickle.loads(gzip.decompress(path.read_bytes()))
+    assert len(stored) == 5
+    for model, columns, expected in stored:
+        assert_allclose(eta(model, pd.DataFrame(columns)), expected, rtol=1e-9, atol=1e-12)
+        assert type(model).__name__ in str(model.summary())
+
+
 @FILES
 def test_stored_models_have_all_that_new_ones_have(path):
     for model, X, _ in load(path):
@@ -93,3 +121,5 @@ if __name__ == "__main__":
     # The frames themselves are left out, since pandas may not open its older pickles.
     with gzip.open(FOLDER / f"format-{FORMAT_VERSION}-frames.pkl.gz", "xb") as file:
         pickle.dump([(model, None, found) for model, _, found in records(frame_problem)], file, 4)
+    with gzip.open(FOLDER / "varied" / f"format-{FORMAT_VERSION}.pkl.gz", "xb") as file:
+        pickle.dump(list(varied_records()), file, protocol=4)
