@@ -8,7 +8,7 @@ from sklearn.base import clone
 from multipen._backend.evaluator import GRADIENT
 from multipen._backend.infinite import solvable
 from multipen._estimators.base import Estimator
-from multipen._estimators.warn import warn_about
+from multipen._estimators.warn import Circumstances, warn_about
 from multipen._input.checks import check_choice, check_point, check_points
 from multipen._runtime.native import Array
 from multipen._tuning.grid import unsolved
@@ -68,6 +68,7 @@ class ValidationSurface:
         problem = model._problem(X, y, sample_weight, offset, groups, cv)
         self._evaluator = model._validated(problem, cv, random_state)
         self._evaluator.prepare()
+        self._circumstances = Circumstances.of(self._evaluator.problem)
         self._is_2d = problem.data.is_2d
         self._progress = progress
         self.feature_groups_ = list(problem.design.labels)
@@ -89,7 +90,7 @@ class ValidationSurface:
         evaluator = self._evaluator
         points = solvable(check_points(lambdas, self.feature_groups_))
         losses, status = evaluator.losses(points, evaluator.targets, self._progress)
-        warn_about(status | unsolved(losses), evaluator.problem)
+        warn_about(status | unsolved(losses), self._circumstances)
         return losses if self._is_2d else losses[..., 0]
 
     def loss_and_gradient(self, lambdas: Any) -> tuple[Any, Array]:
@@ -101,7 +102,7 @@ class ValidationSurface:
         point = solvable(check_point(lambdas, self.feature_groups_))
         found = evaluator.derivatives(point[0], evaluator.targets, GRADIENT)
         losses = np.where(evaluator.is_determined(point)[0], found.losses, np.inf)
-        warn_about(found.status | unsolved(losses[None]), evaluator.problem)
+        warn_about(found.status | unsolved(losses[None]), self._circumstances)
         loss = losses.mean(axis=0)
         gradient = np.where(np.isfinite(loss)[:, None], found.gradient, np.nan)
         return (loss, gradient) if self._is_2d else (float(loss[0]), gradient[0])

@@ -146,6 +146,32 @@ def test_the_default_finds_them_and_its_bands_cover():
     assert np.mean(risks) < 0.025
 
 
+def test_a_surface_can_be_sent_to_a_worker():
+    X, y, _ = surfaces()
+    surface = mp.ValidationSurface(mp.AdditiveSplineClassifier(interactions=PAIRS), X, y > 0.5, 3)
+    lambdas = np.full(8, 1e-4)
+    assert_close(pickle.loads(pickle.dumps(surface)).losses(lambdas), surface.losses(lambdas))
+
+
+@pytest.mark.parametrize("change", ["origin", "unit", "skew", "outlier"])
+def test_hard_columns(change):
+    X, y, mean = surfaces()
+    a = X["a"].to_numpy()
+    columns = {"origin": a + 1e8, "unit": a * 1e-40, "skew": np.exp(6 * a)}
+    X["a"] = columns.get(change, np.r_[1e6, a[1:]])
+    model = mp.AdditiveSplineCV(interactions=PAIRS).fit(X, y)
+    assert np.mean((model.predict(X) - mean)[1:] ** 2) < (0.08 if change == "outlier" else 0.04)
+    assert_close(model.term_deviations_, model.predict_terms(X).std(axis=0), 1e-4)
+
+
+def test_margins_that_are_lines_or_constant():
+    X, y, _ = surfaces()
+    options = {"linear": ["b", "f"], "cyclic": {"k": (0, 1)}, "interactions": [*PAIRS, ("k", "a")]}
+    edf = mp.AdditiveSplineCV(**options).fit(X.assign(k=0.3), y).edf_
+    assert edf[5:7].min() > 2
+    assert edf[[4, 7]].max() < 0.05
+
+
 def test_a_column_is_dropped_with_its_interactions():
     X, y, _ = surfaces()
     model = mp.AdditiveSplineCV(interactions=dict.fromkeys(PAIRS, 5), n_knots=6)

@@ -11,7 +11,7 @@ from multipen._backend.infinite import solvable, zero_switched_off
 from multipen._backend.shape import with_likeliest_shape
 from multipen._backend.status import Status
 from multipen._estimators.base import Estimator
-from multipen._estimators.warn import warn_about
+from multipen._estimators.warn import Circumstances, warn_about
 from multipen._input.checks import check_point, check_points
 from multipen._runtime.native import Array
 
@@ -68,7 +68,7 @@ class Given(Estimator):
         points = np.broadcast_to(lambdas, (n_targets, lambdas.shape[1]))
         state, status = self._fitted_state(evaluator, points)
         status |= Status(undetermined=not evaluator.is_determined(lambdas).all())
-        warn_about(status, evaluator.problem)
+        warn_about(status, Circumstances.of(evaluator.problem))
         return self._replace_fit(state)
 
     def path(
@@ -85,7 +85,8 @@ class Given(Estimator):
         diagnosis = Diagnosis(evaluator)
         for row in [0, *np.flatnonzero((points <= problem.design.negligible).any(axis=1))]:
             diagnosis.check(solvable(points[row]), fits.theta[row])
-        warn_about(fits.status | diagnosis.status | Status(undetermined=undetermined), problem)
+        status = fits.status | diagnosis.status | Status(undetermined=undetermined)
+        warn_about(status, Circumstances.of(problem))
         has_axis = problem.data.is_2d or problem.family.n_predictors > 1
         found = self._coefficients(evaluator, fits.theta if has_axis else fits.theta[:, 0])
         groups = self._layout(evaluator)["coef_groups_"]

@@ -11,7 +11,7 @@ from multipen._backend.evaluator import Evaluator
 from multipen._backend.problem import Problem
 from multipen._backend.status import Status
 from multipen._estimators.frequencies import Counted
-from multipen._estimators.warn import warn_about
+from multipen._estimators.warn import Circumstances, warn_about
 from multipen._input.checks import check_choice, check_count, check_number
 from multipen._input.splits import Splits, split_counted_rows
 from multipen._model.design import Design
@@ -181,7 +181,7 @@ class Tuned(Counted):
         self._check_search()
         problem = self._problem(X, y, sample_weight, offset, groups, self.cv)
         state, status, solved = self._tuned_state(problem)
-        warn_about(status, solved)
+        warn_about(status, Circumstances.of(solved))
         return self._replace_fit(state)
 
 

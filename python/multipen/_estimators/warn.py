@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from inspect import currentframe
 from itertools import takewhile
 from traceback import walk_stack
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
@@ -28,14 +28,30 @@ def _listed(values: Sequence[Any]) -> str:
     return shown + f" and {len(values) - _MOST_LISTED} more" * (len(values) > _MOST_LISTED)
 
 
-def _shortfall(gap: float, problem: Problem) -> str:
+class Circumstances(NamedTuple):
+    """What the warnings say of a problem. It is small, so a pickle can keep it without the rows."""
+
+    n_train: int
+    tol: float
+    family: str
+    form: Form
+    has_exact_terms: bool
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        family, exact = problem.family, bool(problem.design.exact_terms)
+        name = family.core_name or family.name
+        return cls(problem.n_train, problem.settings.tol, name, choose_form(problem), exact)
+
+
+def _shortfall(gap: float, problem: Circumstances) -> str:
     """Only coordinate descent has a duality gap, and a `max_iter` that the user can set."""
-    if choose_form(problem) in (Form.GRAM_NET, Form.ROW_NET):
+    if problem.form in (Form.GRAM_NET, Form.ROW_NET):
         return (
             f"the solver stopped short, at a relative duality gap of {gap:.2g} "
-            f"(tol={problem.settings.tol:g}); raise max_iter, or the penalties"
+            f"(tol={problem.tol:g}); raise max_iter, or the penalties"
         )
-    fewer_knots = ", or give n_knots a number" * bool(problem.design.exact_terms)
+    fewer_knots = ", or give n_knots a number" * problem.has_exact_terms
     return (
         f"the solver stopped short, with a relative error of about {gap:.2g} in its objective; "
         f"raise the penalties{fewer_knots}"
@@ -54,10 +70,10 @@ def warn_about_new_levels(by_column: dict[Any, list[Any]]) -> None:
         warnings.warn(message, UserWarning, stacklevel=depth + 1)
 
 
-def warn_about(status: Status, problem: Problem) -> None:
+def warn_about(status: Status, problem: Circumstances) -> None:
     """Call this from the public method itself, so that warnings point at the user's line."""
     found: list[tuple[str, type[Warning]]] = []
-    tol = problem.settings.tol
+    tol = problem.tol
     if status.undetermined:
         message = (
             f"{problem.n_train} rows are too few for the coefficients that have no penalty, so "
@@ -65,7 +81,7 @@ def warn_about(status: Status, problem: Problem) -> None:
         )
         found.append((message, UserWarning))
     if status.separating:
-        what = _SEPARATED.get(problem.family.core_name or problem.family.name, "some zero counts")
+        what = _SEPARATED.get(problem.family, "some zero counts")
         message = (
             f"the unpenalized part of the model separates {what}, through "
             f"{_listed(status.separating)}, so no finite fit exists and those coefficients are "

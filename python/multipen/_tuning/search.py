@@ -103,6 +103,7 @@ class Search:
             shifts = np.setdiff1d(
                 line.admit(tried[best] + outward * stride * np.arange(1, 3)), tried
             )
+            shifts = shifts[np.isfinite(shifts)]
             stride *= 1.5
         plateau = tried[values <= values[best] + _LEVEL][[0, -1]]
         if not (0 < best < len(tried) - 1 and np.isfinite(values[best - 1 : best + 2]).all()):

@@ -190,7 +190,7 @@ class Term(ABC):
         free = factors == 0
         left = self._beyond_free(gram, means).diagonal()[~free]
         return np.asarray(
-            np.maximum(left, _RESOLUTION * gram.diagonal()[~free] + 1e-100) / factors[~free]
+            np.maximum(left, _RESOLUTION * np.abs(gram.diagonal()[~free]) + 1e-100) / factors[~free]
         )
 
     def remark(self, edf: float) -> str:

@@ -12,11 +12,13 @@ from multipen._model.terms.base import OFF_EDF, Column, Term
 from multipen._model.terms.category import Category
 from multipen._runtime.native import Array, core
 
+# The columns have unit size on the grid. On the rows they are zero if a margin is constant.
+_LEAST_VARIANCE = 1e-12
+
 
 class _Columns(NamedTuple):
     """A margin's columns. They are orthonormal at its knots, and diagonalise its penalty."""
 
-    basis: core.Basis
     transform: Array  # from them to the raw basis
     values: Array  # at the knots
     factors: Array
@@ -26,7 +28,7 @@ def _margin_columns(term: Term, x: Array, weights: Array) -> _Columns:
     basis, factors = term.basis(), term.penalty_factors
     values, slopes = term.at_knots(basis)
     if isinstance(term, Category):
-        return _Columns(basis, basis.transform, values, factors)
+        return _Columns(basis.transform, values, factors)
     means = np.average(term.evaluate(x, values, slopes, 1), axis=0, weights=weights)
     # A cycle's last knot repeats its first.
     centred = (values - means)[: term.width + 1]
@@ -41,7 +43,7 @@ def _margin_columns(term: Term, x: Array, weights: Array) -> _Columns:
     roughness = np.zeros(term.width)
     roughness[curved] = sizes**-2
     # The raw functions sum to one, so a mean comes off each of their coefficients.
-    return _Columns(basis, (basis.transform - means) @ mix, (values - means) @ mix, roughness)
+    return _Columns((basis.transform - means) @ mix, (values - means) @ mix, roughness)
 
 
 @dataclass(frozen=True)
@@ -82,17 +84,26 @@ class Tensor(Term):
     def n_free(self) -> int:
         return self.margins[0].n_free * self.margins[1].n_free
 
+    @property
+    def unit(self) -> float:
+        """It has no range of its own, and its free column is centred already."""
+        return 0.0
+
     def free_variance(self, variances: Array) -> float:
         return 1.0
+
+    def variances(self, gram: Array, means: Array, factors: Array, n_rows: int) -> Array:
+        least = _LEAST_VARIANCE / factors[factors > 0]
+        return np.asarray(np.maximum(super().variances(gram, means, factors, n_rows), least))
 
     def basis(self) -> core.Basis:
         outer, inner = self.columns
         transform, none = np.kron(outer.transform, inner.transform), np.empty((0, 0))
-        pieces = inner.basis.origin, inner.basis.rate, inner.basis.powers
-        return core.Basis(*pieces, transform, none, none)
+        pieces = self.margins[1].basis()
+        return core.Basis(pieces.origin, pieces.rate, pieces.powers, transform, none, none)
 
     def native(self, basis: core.Basis) -> core.DesignTerm:
-        return core.DesignTerm(basis, self.source, self.columns[0].basis, self.margins[0].source)
+        return core.DesignTerm(basis, self.source, self.margins[0].basis(), self.margins[0].source)
 
     def at_knots(self, basis: core.Basis) -> tuple[Array, Array]:
         values = np.kron(*(columns.values for columns in self.columns))
