@@ -82,6 +82,8 @@ foreach(variant IN LISTS variants)
       ${target} PRIVATE ${flags_${variant}} -fopenmp-simd -fno-math-errno -fno-trapping-math
                         -ffp-contract=fast -Wall -Wextra -Wpedantic
                         $<$<BOOL:${MULTIPEN_WERROR}>:-Werror>)
+    # Clang would report each `omp simd` hint that it cannot follow, such as one with a maximum.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
     if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
       # GCC 12 misreads inlined std::vector destructors, and reports the deliberately undefined
       # vectors in its own AVX-512 headers. It also takes the files of a unit for headers.
