@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 import multipen as mp
 from catalogue import ALL, CLASSIFIERS, LINEAR, REGRESSORS, build, each, problem
 from multipen._backend.status import Status
-from multipen._estimators.warn import warn_about
+from multipen._estimators.warn import Circumstances, warn_about
 
 ROWS = np.arange(200)
 pytestmark = pytest.mark.filterwarnings("error")
@@ -100,6 +100,6 @@ def test_a_polynomial_beyond_working_precision(kind):
 def test_a_shortfall_advises_only_what_the_model_has(kind):
     fitted = build(kind)._problem(*problem(kind), None, None)
     with pytest.warns(ConvergenceWarning, match="stopped short") as caught:
-        warn_about(Status(gap=0.1), fitted)
+        warn_about(Status(gap=0.1), Circumstances.of(fitted))
     message = str(caught[0].message)
     assert ("max_iter" in message) == ("duality" in message) == (fitted.settings.l1_ratio > 0)
