@@ -2,14 +2,20 @@
 
 import itertools
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.special import expit
+from sklearn.feature_extraction.text import TfidfTransformer
 
 from bench import simulate
 from bench.likelihoods import null_residual
 from bench.problem import Array, Problem
 
 N_FOLDS = 5
+N_FRESH = 10_000
+CLAIM_LEVELS = (6, 12, 25, 50, 200, 1000)
 
 
 def _folds(rng: np.random.Generator, n: int) -> Array:
@@ -84,19 +90,94 @@ def multinomial_path(n: int, p: int, n_classes: int) -> Problem:
     return _path(X, y, "multinomial", rng, None)
 
 
-def many_targets(n: int, p: int, n_groups: int) -> Problem:
-    """One target per two rows. They differ in the groups that they draw on, and in noise."""
-    rng = np.random.default_rng(0)
-    X, groups = simulate.ar1_columns(rng, n, p), simulate.equal_groups(p, n_groups)
-    shares = rng.dirichlet(np.full(n_groups, 0.5), n // 2)
-    coefs = np.transpose([simulate.sparse_coefficients(rng, share[groups]) for share in shares])
-    Y = [simulate.response(rng, signal, noise=rng.uniform(0.25, 1))[0] for signal in (X @ coefs).T]
-    return Problem(X, np.transpose(Y), groups=groups, folds=_folds(rng, n))
+def _with_fresh_rows(X: Array, y: Array, mean: Array, n: int, **fields: Any) -> Problem:
+    """The first `n` rows are for the fit, and the others for its score."""
+    folds = _folds(np.random.default_rng(1), n)
+    return Problem(X[:n], y[:n], folds=folds, X_new=X[n:], y_new=y[n:], mean_new=mean[n:], **fields)
+
+
+def many_targets(n: int, p: int, n_groups: int = 3, targets_per_row: float = 5) -> Problem:
+    """The targets differ in the shares of their signal that the groups give, and in noise."""
+    rng, size = np.random.default_rng(0), int(targets_per_row * n)
+    X, groups = simulate.ar1_columns(rng, n + n // 2, p), simulate.equal_groups(p, n_groups)
+    shares = rng.dirichlet(np.full(n_groups, 0.5), size).T
+    signal = X @ (rng.standard_normal((p, size)) * np.sqrt(shares[groups] * n_groups / p))
+    Y = signal + rng.uniform(0.5, 2, size) * rng.standard_normal(signal.shape)
+    return _with_fresh_rows(X, Y, signal, n, groups=groups)
+
+
+def claims(n: int, n_numbers: int) -> Problem:
+    """Rare counts, from numbers and from categories whose levels differ in size and effect."""
+    rng, size = np.random.default_rng(0), n + n // 5
+    numbers = simulate.ar1_columns(rng, size, n_numbers)
+    link, codes = numbers @ rng.normal(0, 0.1, n_numbers) - 2, []
+    for n_levels, deviation in zip(CLAIM_LEVELS, (0.3, 0.02, 0.2, 0.05, 0.1, 0.2), strict=True):
+        codes.append(simulate.uneven_codes(rng, size, min(n_levels, n // 20)))
+        link += rng.normal(0, deviation, n_levels)[codes[-1]]
+    categorical = n_numbers + np.arange(len(codes))
+    return _with_fresh_rows(
+        np.column_stack([numbers, *codes]),
+        rng.poisson(np.exp(link)).astype(float),
+        np.exp(link),
+        n,
+        family="poisson",
+        categorical=categorical,
+        groups=np.r_[np.zeros(n_numbers, dtype=int), 1 + np.arange(len(codes))],
+        axis=np.geomspace(1e-1, 1e-6, 12),
+    )
+
+
+def text(n: int, p: int, n_words: int = 100, standardize: bool = True) -> Problem:
+    """TF-IDF of documents whose words follow Zipf's law. One word in twenty tells the class."""
+    rng, size = np.random.default_rng(0), n + n // 5
+    words = simulate.uneven_codes(rng, size * n_words, p)
+    starts = n_words * np.arange(size + 1)
+    counts = sparse.csr_array((np.ones(len(words)), words, starts), (size, p))
+    counts.sum_duplicates()
+    X = sparse.csr_array(TfidfTransformer().fit_transform(counts))
+    signal = X @ (rng.standard_normal(p) * (rng.random(p) < 0.05))
+    y, mean = simulate.response(rng, signal - signal.mean(), "binomial")
+    return _with_fresh_rows(X, y, mean, n, family="binomial", standardize=standardize)
 
 
 def additive(n: int, n_terms: int, n_knots: int = 20) -> Problem:
     """A sum of sines, with fresh points on which to measure the excess risk."""
     rng, frequencies = np.random.default_rng(0), simulate.sine_frequencies(n_terms)
     X, y, _ = simulate.sine_data(rng, n, frequencies)
-    X_new, _, mean_new = simulate.sine_data(rng, 10_000, frequencies)
+    X_new, _, mean_new = simulate.sine_data(rng, N_FRESH, frequencies)
     return Problem(X, y, n_knots=n_knots, X_new=X_new, mean_new=mean_new)
+
+
+def _sines(n: int, n_terms: int) -> tuple[np.random.Generator, Array, Array]:
+    """A generator, the columns of n rows and of the fresh ones, and their signal."""
+    rng = np.random.default_rng(0)
+    X, _, signal = simulate.sine_data(rng, n + N_FRESH, simulate.sine_frequencies(n_terms))
+    return rng, X, signal
+
+
+def additive_binary(n: int, n_terms: int, n_indicators: int = 0) -> Problem:
+    """The indicators are those of categories with 16 levels, less one level of each."""
+    rng, X, signal = _sines(n, n_terms)
+    for _ in range(min(n_indicators, n // 20) // 15):
+        columns = rng.integers(16, size=len(X))[:, None] == np.arange(15)
+        X, signal = np.c_[X, columns], signal + columns @ rng.normal(0, 0.2, 15)
+    mean = expit(signal - signal.mean())
+    return _with_fresh_rows(X, rng.binomial(1, mean).astype(float), mean, n, family="binomial")
+
+
+def additive_levels(n: int, n_terms: int, n_levels: int) -> Problem:
+    """The last column is a category, whose effects are as large as one sine."""
+    rng, X, signal = _sines(n, n_terms)
+    n_levels = min(n_levels, n // 10)
+    codes = np.r_[rng.permutation(n) % n_levels, rng.integers(n_levels, size=N_FRESH)]
+    y, mean = simulate.response(rng, signal + rng.normal(0, 0.7, n_levels)[codes])
+    return _with_fresh_rows(np.c_[X, codes], y, mean, n, categorical=np.array([n_terms]))
+
+
+def additive_tensor(n: int, n_terms: int) -> Problem:
+    """The first two pairs of columns interact."""
+    rng, X, signal = _sines(n, n_terms)
+    pairs = np.arange(min(n_terms, 4)).reshape(-1, 2)
+    for a, b in pairs:
+        signal = signal + np.sin(X[:, a] * X[:, b])
+    return _with_fresh_rows(X, *simulate.response(rng, signal), n, interactions=pairs)

@@ -33,6 +33,7 @@ def serve(module: str) -> None:
         request, reply = json.loads(line), {}
         if "load" in request:
             problem = Problem(**load(Path(request["load"])))
+            _ = problem.tables  # made before any timing
             gc.collect()
         elif "call" in request:
             start = time.perf_counter()

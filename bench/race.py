@@ -139,4 +139,4 @@ def race(name: str, peers: list[Entry], threads: int, repeats: int, scale: str, 
         for _ in range(repeats - 1):
             for runner in runners:
                 runner.another_round()
-    return Row(name, threads, hardware(), stage.problem.X.nbytes / 1e6, results)
+    return Row(name, threads, hardware(), stage.problem.input_mb, results)

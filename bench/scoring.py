@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.linalg import solve
-from scipy.special import entr, expit, softmax
+from scipy.special import entr, expit, kl_div, softmax
 from sklearn.linear_model import lasso_path
 
 from bench import likelihoods
@@ -139,3 +139,16 @@ def cv_loss(problem: Problem, report: dict[str, Array]) -> float:
 def excess_risk(problem: Problem, report: dict[str, Array]) -> float:
     """The mean squared distance from the true mean, on fresh points."""
     return float(np.mean((report["predictions"].ravel() - problem.mean_new) ** 2))
+
+
+def fresh_loss(problem: Problem, report: dict[str, Array]) -> float:
+    """The mean deviance on fresh rows, over that of the true mean."""
+    y = problem.y_new
+
+    def deviance(mean: Array) -> float:
+        if problem.family == "gaussian":
+            return float(np.mean((y - mean) ** 2))
+        zeros = kl_div(1 - y, 1 - mean) if problem.family == "binomial" else 0
+        return float(np.mean(kl_div(y, mean) + zeros))
+
+    return deviance(report["predictions"].reshape(y.shape)) / deviance(problem.mean_new)

@@ -22,6 +22,12 @@ def ar1_columns(rng: Generator, n: int, p: int, correlation: float = 0.5) -> Arr
     return X
 
 
+def uneven_codes(rng: Generator, n: int, n_levels: int) -> Array:
+    """Levels whose frequencies fall as one over their rank."""
+    odds = 1 / np.arange(1, n_levels + 1)
+    return rng.choice(n_levels, n, p=odds / odds.sum())
+
+
 def sparse_coefficients(rng: Generator, odds: Array, count: int = 30) -> Array:
     """Normal coefficients on `count` columns, drawn in proportion to their odds."""
     count = min(count, int(np.count_nonzero(odds)))

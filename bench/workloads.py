@@ -29,6 +29,8 @@ RIDGE = Task("tune_ridge", "CV loss", scoring.cv_loss, 1.01)
 # Its peers all run one random search, so their losses differ by chance and none is ruled out.
 ELASTIC_NET = Task("tune_elastic_net", "CV loss", scoring.cv_loss)
 ADDITIVE = Task("additive", "excess risk", scoring.excess_risk, 1.5)
+FIT = Task("fit_ridge", "fresh loss", scoring.fresh_loss, 1.002)
+TUNE = Task("tune_to_predict", "fresh loss", scoring.fresh_loss, 1.002)
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Workload:
         if self.task is ADDITIVE:
             p = min(p, 2) if scale == "tiny" else p
             return self.build(max(n // divisor, 50 * p, 200), p)
-        return self.build(max(n // divisor, 100 if n >= p else 40), max(p // divisor, 60))
+        return self.build(max(n // divisor, 100 if n >= p else 40), max(p // divisor, min(p, 60)))
 
     @property
     def ours(self) -> list[Entry]:
@@ -86,6 +88,13 @@ OPTUNA = [
         (peers.OPTUNA_BESIDE_ADELIE, "adelie", 1e-7),
         (peers.OPTUNA, "celer", 1e-3),
     ]
+]
+DRAWS = [Entry(peers.HIMALAYA, f"{n} draws", {"draws": n}) for n in (20, 10, 5)]
+GLUM = Entry(peers.GLUM)
+LOGISTIC = [
+    Entry(peers.SKLEARN, f"{solver}, {n} penalties", {"n_penalties": n, "solver": solver})
+    for solver in ("lbfgs", "newton-cg")
+    for n in (10, 5)
 ]
 BAM = Entry(peers.MGCV, "bam")
 DISCRETE = Entry(peers.MGCV, "bam, discrete", {"discrete": True})
@@ -163,12 +172,21 @@ WORKLOADS = {
     "multinomial-tall-path": Workload(
         GRID, partial(builders.multinomial_path, n_classes=8), (10_000, 200), 5, [GLMNET]
     ),
-    "many-targets": Workload(
-        RIDGE,
-        partial(builders.many_targets, n_groups=3),
-        (1000, 3000),
-        2,
-        HIMALAYA,
-        lower_loss=True,
+    "many-voxels": Workload(TUNE, builders.many_targets, (1000, 3000), 5, DRAWS),
+    "claims-fit": Workload(FIT, builders.claims, (500_000, 8), 2, [GLUM]),
+    "claims-tune": Workload(TUNE, builders.claims, (500_000, 8), 8, [GLUM]),
+    "text-logistic": Workload(TUNE, builders.text, (50_000, 100_000), 2, LOGISTIC),
+    "text-unscaled": Workload(
+        TUNE, partial(builders.text, standardize=False), (50_000, 100_000), 2, LOGISTIC
     ),
+    "additive-binary": Workload(
+        ADDITIVE, builders.additive_binary, (100_000, 8), 3, [DISCRETE, *GAMRS]
+    ),
+    "additive-levels": Workload(
+        ADDITIVE, partial(builders.additive_levels, n_levels=2000), (100_000, 4), 20, [DISCRETE]
+    ),
+    "additive-one-hot": Workload(
+        ADDITIVE, partial(builders.additive_binary, n_indicators=150), (3000, 4), 2, [DISCRETE, BAM]
+    ),
+    "additive-tensor": Workload(ADDITIVE, builders.additive_tensor, (100_000, 8), 2, [DISCRETE]),
 }

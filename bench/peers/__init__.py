@@ -7,7 +7,7 @@ function that reports arrays for scoring:
 - `path` fits every candidate on all rows. It reports `coefs` (M, p), and `intercepts` if binomial.
   Multinomial ones have a second axis of classes. A Cox path adds `breslow` if its ties are those.
 - a tuner reports its `lambdas`, on the scale of multipen's objective, with a row per target.
-- `additive` reports `predictions` of the mean at `X_new`.
+- `additive`, `fit_ridge` and `tune_to_predict` report `predictions` of the mean at `X_new`.
 """
 
 from dataclasses import dataclass, replace
@@ -46,6 +46,7 @@ SKSURV = replace(
     _isolated("scikit-survival", "sksurv", _ladder(6, 15)),
     needs="pip install scikit-survival, or BENCH_SKSURV_PYTHON set to a Python that has it",
 )
+GLUM = Library("glum", "glum.py")
 HIMALAYA = Library("himalaya", "himalaya.py")
 OPTUNA = Library("optuna", "optuna.py")
 OPTUNA_BESIDE_ADELIE = replace(

@@ -1,10 +1,12 @@
 """himalaya: banded ridge, in its kernel form on wide data."""
 
+from dataclasses import replace
+
 import numpy as np
 from himalaya.kernel_ridge import MultipleKernelRidgeCV
 from himalaya.ridge import GroupRidgeCV
 
-from bench.problem import Problem, Report
+from bench.problem import Array, Problem, Report
 
 PACKAGES = ("himalaya",)
 
@@ -27,3 +29,24 @@ def tune_ridge(problem: Problem, draws: int | None = None) -> Report:
         kernels = np.stack([block @ block.T for block in problem.blocks])
         model = MultipleKernelRidgeCV(kernels="precomputed", **options).fit(kernels, y)
     return lambda: {"lambdas": np.exp(-model.deltas_.T) / problem.n_train}
+
+
+def tune_to_predict(problem: Problem, draws: int) -> Report:
+    """Random search in single precision, as its authors advise for many targets."""
+    blocks = [block.astype(np.float32) for block in problem.blocks]
+    alphas = len(problem.y) * np.logspace(-1, 2, 11)
+    model = MultipleKernelRidgeCV(
+        kernels="precomputed",
+        solver="random_search",
+        solver_params={"progress_bar": False, "n_iter": draws, "alphas": alphas},
+        fit_intercept=True,
+        cv=problem.splits,
+        random_state=0,
+    ).fit(np.stack([block @ block.T for block in blocks]), problem.y.astype(np.float32))
+
+    def report() -> dict[str, Array]:
+        fresh = replace(problem, X=problem.X_new.astype(np.float32)).blocks
+        kernels = np.stack([new @ block.T for new, block in zip(fresh, blocks, strict=True)])
+        return {"predictions": model.predict(kernels)}
+
+    return report

@@ -9,15 +9,21 @@ as_frame <- function(X, categorical) {
   frame
 }
 
-# A cubic regression spline needs three knots, and no more knots than distinct values.
+# A cubic regression spline needs three knots, and no more knots than distinct values. A category
+# of many levels is a random effect.
 term <- function(name, column, n_knots) {
   k <- min(n_knots, length(unique(head(column, 5000))))
+  if (is.factor(column) && nlevels(column) > 100) {
+    return(sprintf("s(%s, bs = 're')", name))
+  }
   if (is.factor(column) || k < 3) name else sprintf("s(%s, bs = 'cr', k = %d)", name, k)
 }
 
 additive <- function(problem, fitter = "bam", discrete = FALSE) {
   frame <- as_frame(problem$X, problem$categorical)
-  formula <- reformulate(mapply(term, names(frame), frame, problem$n_knots), "y")
+  pairs <- matrix(names(frame)[problem$interactions + 1], ncol = 2)
+  interactions <- sprintf("ti(%s, %s, k = 10)", pairs[, 1], pairs[, 2])
+  formula <- reformulate(c(mapply(term, names(frame), frame, problem$n_knots), interactions), "y")
   frame$y <- problem$y
   family <- get(problem$family)()
   fit <- if (fitter == "gam") {

@@ -48,7 +48,39 @@ def tune_elastic_net(problem: Problem, **options: Any) -> Report:
     return _tune(mp.MultiGroupElasticNetCV, problem, l1_ratio=problem.l1_ratio, **options)
 
 
+def _report(model: Any, problem: Problem) -> Report:
+    X_new = problem.tables[1]
+    if problem.family == "binomial":
+        return lambda: {"predictions": model.predict_proba(X_new)[:, 1]}
+    return lambda: {"predictions": model.predict(X_new)}
+
+
+def _columns(problem: Problem) -> dict[str, Any]:
+    groups = problem.groups if problem.groups.size else None
+    return {"feature_groups": groups, "standardize": problem.standardize}
+
+
+def fit_ridge(problem: Problem) -> Report:
+    """Fit at the middle of the axis."""
+    penalty = problem.axis[len(problem.axis) // 2]
+    model = mp.MultiGroupRidge(lambdas=penalty, family=problem.family, **_columns(problem))
+    return _report(model.fit(problem.tables[0], problem.y), problem)
+
+
+def tune_to_predict(problem: Problem) -> Report:
+    """Tune a ridge model by default."""
+    if problem.family == "binomial":
+        model = mp.MultiGroupLogisticCV(**_columns(problem))
+    else:
+        model = mp.MultiGroupRidgeCV(family=problem.family, **_columns(problem))
+    return _report(model.fit(problem.tables[0], problem.y), problem)
+
+
 def additive(problem: Problem) -> Report:
-    """Tune and fit one term per column."""
-    model = mp.AdditiveSplineCV(n_knots=problem.n_knots or "all").fit(problem.X, problem.y)
-    return lambda: {"predictions": model.predict(problem.X_new)}
+    """Tune and fit one term per column, and the interactions."""
+    is_binary = problem.family == "binomial"
+    model = (mp.AdditiveSplineClassifierCV if is_binary else mp.AdditiveSplineCV)(
+        n_knots=problem.n_knots or "all",
+        interactions=[tuple(pair) for pair in problem.interactions.tolist()] or None,
+    )
+    return _report(model.fit(problem.tables[0], problem.y), problem)

@@ -3,7 +3,9 @@
 from functools import partial
 
 import numpy as np
-from sklearn.linear_model import ElasticNetCV, enet_path
+from sklearn.linear_model import ElasticNetCV, LogisticRegressionCV, enet_path
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from bench.machine import thread_count
 from bench.peers import rays
@@ -55,3 +57,19 @@ def cross_validate(problem: Problem, tol: float) -> Report:
         n_jobs=thread_count(),
     ).fit(problem.X, problem.y)
     return lambda: {"lambdas": np.array([model.alpha_])}
+
+
+def tune_to_predict(problem: Problem, n_penalties: int = 10, solver: str = "lbfgs") -> Report:
+    """A logistic ridge model, at that many penalties in the default range."""
+    model = LogisticRegressionCV(
+        Cs=n_penalties,
+        l1_ratios=(0,),
+        cv=problem.splits,
+        scoring="neg_log_loss",
+        solver=solver,
+        n_jobs=thread_count(),
+    )
+    if problem.standardize:
+        model = make_pipeline(StandardScaler(with_mean=False), model)
+    model.fit(problem.X, problem.y)
+    return lambda: {"predictions": model.predict_proba(problem.X_new)[:, 1]}
