@@ -12,8 +12,10 @@ from multipen._backend.covariance import joint_covariance, require_covariance
 from multipen._backend.evaluator import GRADIENT, Evaluator
 from multipen._backend.noise import is_evenly_weighted, noise_of
 from multipen._backend.sandwich import Sandwich
-from multipen._estimators.bands import Band, half_widths
+from multipen._estimators.bands import Band, half_widths, prediction_widths
 from multipen._estimators.coef_table import additive_coef_table
+from multipen._estimators.concurvity import concurvity
+from multipen._estimators.explained import deviance_explained
 from multipen._estimators.frequencies import Counted
 from multipen._estimators.importances import term_deviations
 from multipen._estimators.summary import Summary, additive_summary
@@ -180,6 +182,8 @@ class Additive(Counted):
         source = evaluator if evaluator.has_evidence else reduced
         evidence = source.evidence(lambdas, targets, GRADIENT)
         inverse = reduced.inverse_hessian(lambdas, targets)
+        theta = reduced.fits(lambdas[None], targets).theta.reshape(len(targets), -1, len(inverse))
+        overlap = concurvity(additive_design(reduced), problem.data, reduced.gram(), theta)
         # With several classes, a term's degrees of freedom are for each contrast between them.
         penalized = evidence.edf / max(problem.family.n_predictors - 1, 1)
         edf = self._edf(additive_design(evaluator), penalized, inverse)
@@ -217,6 +221,10 @@ class Additive(Counted):
             "edf_": np.tile(edf, (len(targets), 1)),
             "dispersion_": dispersion,
             "covariance_": covariance,
+            "residual_df_": np.full(len(targets), max(size - used, 0)),
+            "deviance_explained_": deviance_explained(evaluator, lambdas, targets, evidence),
+            "concurvity_": overlap.shares,
+            "stand_ins_": overlap.stand_ins,
         }
 
     def _fitted_terms(self) -> list[Term]:
@@ -282,6 +290,21 @@ class Additive(Counted):
         widths = self._half_widths(X, [list(range(len(self.knots_)))], confidence)[:, 0]
         return Band(*map(FAMILIES[self.family_].link.mean, (eta, eta - widths, eta + widths)))
 
+    def prediction_interval(self, X: Any, confidence: float = 0.95, offset: Any = None) -> Band:
+        """For a Gaussian model, limits that hold a new y at each row with this probability.
+
+        They add normal noise of variance `dispersion_` to the uncertainty in the mean. After a fit
+        with precision weights, that is the noise of a row of mean weight.
+        """
+        self._require_fitted()
+        if not FAMILIES[self.family_].is_least_squares:
+            raise ValueError(
+                f"prediction_interval needs a Gaussian model, and this one is {self.family_}"
+            )
+        mean = self.mean_band(X, confidence, offset)
+        widths = prediction_widths(mean, self.dispersion_, self.residual_df_, confidence)
+        return Band(mean.estimate, mean.estimate - widths, mean.estimate + widths)
+
     def coef_table(self, target: int | None = None) -> Summary:
         """A row for each linear term and each level, with its value and standard error.
 
@@ -290,9 +313,10 @@ class Additive(Counted):
         return additive_coef_table(self, target)
 
     def summary(self, target: int | None = None) -> Summary:
-        """For each term: its kind, knots, penalty and degrees of freedom.
+        """For each term: its kind, knots, penalty and degrees of freedom, and any slope.
 
-        A remark says when a term is in effect linear, or has used up its knots. With a 2-D y, the
-        table covers every target, or only the given one.
+        A remark says when a term is in effect linear, or has used up its knots. The notes give the
+        deviance explained, and warn of terms that stand in for one another. With a 2-D y, the table
+        covers every target, or only the given one.
         """
         return additive_summary(self, target)

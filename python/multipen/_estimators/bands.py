@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from multipen._input.checks import check_number, require
 from multipen._model.terms import Term
@@ -46,3 +46,14 @@ def half_widths(
             matrix = np.hstack([np.ones((len(rows), 1)), *parts])
             variances[top : top + _ROWS, s] = np.sum(matrix @ blocks * matrix, axis=2).T
     return np.asarray(ndtri((1 + confidence) / 2) * np.sqrt(np.maximum(variances, 0)))
+
+
+def prediction_widths(
+    mean: Band, dispersion: Array, residual_df: Array, confidence: float
+) -> Array:
+    """The half widths for a new y, from the band of its mean at the same confidence."""
+    level = (1 + confidence) / 2
+    errors = (mean.upper - mean.estimate) / (ndtri(level) or 1)
+    # Where the degrees of freedom are not known, the quantile is the normal one.
+    quantile = stdtrit(np.where(np.isnan(residual_df), np.inf, np.maximum(residual_df, 1)), level)
+    return np.asarray(quantile * np.sqrt(errors**2 + dispersion))

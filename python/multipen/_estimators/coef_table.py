@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from multipen._estimators.effects import term_effects
 from multipen._estimators.summary import Summary
 from multipen._input.checks import is_integer, require
 from multipen._input.table import level_name
@@ -59,29 +60,22 @@ def linear_coef_table(model: Any, target: int | None) -> Summary:
 def additive_coef_table(model: Any, target: int | None) -> Summary:
     model._require_fitted()
     groups = [*map(str, model.feature_groups_), _NO_GROUP]
-    knot_ends = np.cumsum([0, *map(len, model.knots_)])
-    basis_ends = np.cumsum([1, *(values.shape[1] for _, values, _ in model.band_bases_)])
 
     def columns(t: Any) -> _Columns:
         table: _Columns = {h: [] for h in ("name", "group", "coef", "standardized", "std error")}
-        for j, (name, kind) in enumerate(zip(model.term_names_, model.term_kinds_, strict=True)):
-            knots, basis = slice(*knot_ends[j : j + 2]), slice(*basis_ends[j : j + 2])
-            _, values, slopes = model.band_bases_[j]
-            if kind == Line.kind:
-                names, coefs, contrasts = [str(name)], model.slopes_[t][knots][:1], slopes[:1]
-                standardized = np.sign(coefs) * model.term_deviations_[t][j]
-            elif kind == Category.kind:
-                names = [level_name(name, level) for level in model.categories_[j]]
-                coefs, contrasts, shares = model.coef_[t][knots], values, model.level_shares_[j]
-                standardized = coefs * np.sqrt(shares * np.maximum(1 - shares, 0))
+        for j, coefs, errors in term_effects(model, t, (Line.kind, Category.kind)):
+            name = model.term_names_[j]
+            if model.term_kinds_[j] == Line.kind:
+                names, standardized = [str(name)], np.sign(coefs) * model.term_deviations_[t][j]
             else:
-                continue
-            variances = (contrasts @ model.covariance_[t][basis, basis] * contrasts).sum(axis=1)
+                names = [level_name(name, level) for level in model.categories_[j]]
+                shares = model.level_shares_[j]
+                standardized = coefs * np.sqrt(shares * np.maximum(1 - shares, 0))
             table["name"] += names
             table["group"] += [groups[model.term_groups_[j]]] * len(names)
             table["coef"] += coefs.tolist()
             table["standardized"] += standardized.tolist()
-            table["std error"] += np.sqrt(np.maximum(variances, 0)).tolist()
+            table["std error"] += errors.tolist()
         return table
 
     notes = [_STANDARDIZED, _POSTERIOR] + [_CENTRED] * bool(model.categories_)

@@ -10,19 +10,13 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
 from multipen._backend.evaluator import Evaluator
-from multipen._estimators.base import Estimator
-from multipen._input.checks import check_choice, check_length, check_weights, dense_array, require
+from multipen._estimators.residuals import Checked, score_weights
+from multipen._input.checks import check_choice, check_length, dense_array, require
 from multipen._input.data import Data
-from multipen._input.frames import require_same_order
 from multipen._input.responses import class_costs
 from multipen._input.table import is_chunked
 from multipen._model.families import FAMILIES, REGRESSION_FAMILIES, Family
 from multipen._runtime.native import Array
-
-
-def score_weights(X: Any, y: Any, sample_weight: Any) -> Array | None:
-    require_same_order(X, y=y, sample_weight=sample_weight)
-    return None if sample_weight is None else check_weights(sample_weight, len(y))
 
 
 def _deviance_explained(family: Family, y: Array, eta: Array, weights: Array | None) -> float:
@@ -41,7 +35,7 @@ def _deviance_explained(family: Family, y: Array, eta: Array, weights: Array | N
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
+class Regressor(RegressorMixin, Checked):  # type: ignore[misc]
     family: str = "gaussian"
     power: float = 1.5
     shape: float | None = None
@@ -63,6 +57,16 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         check_choice("family", self.family, list(REGRESSION_FAMILIES))
         return self._named_family(self.family, self.shape)
 
+    def _fitted_family(self) -> Family:
+        return self._named_family(self.family_, getattr(self, "shape_", None))
+
+    def _new_outcomes(self, X: Any, y: Array) -> Array:
+        family = self._fitted_family()
+        values, count = family.read_response(y).values, len(np.atleast_2d(self.coef_))
+        require(values.shape[1] == count, "the number of y's columns", values.shape[1], str(count))
+        family.require_range(values)
+        return values
+
     def _outcome_state(self, evaluator: Evaluator, theta: Array) -> dict[str, Any]:
         family = evaluator.family
         return {"shape_": family.shape} if REGRESSION_FAMILIES[family.name].lacks_shape else {}
@@ -79,7 +83,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         """R², or for other families than the Gaussian the share of deviance explained."""
         weights = score_weights(X, y, sample_weight)
         eta = self._eta(X, offset, weights)
-        family = self._named_family(self.family_, getattr(self, "shape_", None))
+        family = self._fitted_family()
         if family.score is None:
             return _deviance_explained(family, dense_array("y", y), eta, weights)
         predicted = family.link.mean(eta)
@@ -98,7 +102,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+class Classifier(ClassifierMixin, Checked):  # type: ignore[misc]
     class_weight: Any = None
 
     def _read(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Data:
@@ -110,6 +114,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _family(self) -> Family:
         return FAMILIES["binomial"]
+
+    def _new_outcomes(self, X: Any, y: Array) -> Array:
+        y = column_or_1d(y)
+        known = np.isin(y, self.classes_)
+        if not known.all():
+            raise ValueError(f"y holds {y.item(known.argmin())!r}, which is not in {self.classes_}")
+        return np.asarray(np.argmax(y[:, None] == self.classes_, axis=1)[:, None], dtype=np.float64)
 
     def _outcome_state(self, evaluator: Evaluator, theta: Array) -> dict[str, Any]:
         return {"classes_": evaluator.problem.data.response.classes}
@@ -141,12 +152,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy."""
         weights = score_weights(X, y, sample_weight)
-        predicted, y = (
-            self._classes(self._eta(X, offset, weights)),
-            column_or_1d(dense_array("y", y)),
-        )
+        predicted, y = self._classes(self._eta(X, offset, weights)), dense_array("y", y)
         check_length("y", y, len(predicted))
-        known = np.isin(y, self.classes_)
-        if not known.all():
-            raise ValueError(f"y holds {y.item(known.argmin())!r}, which is not in {self.classes_}")
-        return float(np.average(y == predicted, weights=weights))
+        observed = self.classes_[self._new_outcomes(X, y)[:, 0].astype(np.intp)]
+        return float(np.average(observed == predicted, weights=weights))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from multipen._estimators.concurvity import NO_TERM
 from multipen._input.feature_groups import UNPENALIZED
 from multipen._input.levels import plain
 
@@ -42,7 +43,11 @@ def _from_format_1(state: dict[str, Any]) -> None:
     if is_additive:
         none = np.full_like(state["term_groups_"], UNPENALIZED)
         state.update(line_groups_=none, second_groups_=none.copy(), margins_=[])
-        state["term_deviations_"] = np.full_like(state["edf_"], np.nan)
+        for name in ("term_deviations_", "concurvity_"):
+            state[name] = np.full_like(state["edf_"], np.nan)
+        for name in ("deviance_explained_", "residual_df_"):
+            state[name] = np.full(np.shape(state["intercept_"]), np.nan)[()]
+        state["stand_ins_"] = np.full(np.shape(state["edf_"]), NO_TERM)
     else:
         state["coef_deviations_"] = np.full(len(state["coef_groups_"]), np.nan)
     if "cv_loss_" not in state:

@@ -9,6 +9,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from multipen._estimators.effects import line_slopes
+from multipen._estimators.fit_notes import fit_notes
 from multipen._input.checks import is_integer, require
 from multipen._model.families import FAMILIES
 from multipen._model.terms.line import Line
@@ -29,11 +31,15 @@ _MEANINGS = {
     "known to": "the factor by which one standard error would move the penalty",
     "df": "the degrees of freedom spent, which noise uses up too",
     "at limit": "the penalty is at this end of its range",
+    "slope": "that of a linear term, for a unit of its column",
+    "std error": "the slope's posterior deviation at these penalties",
 }
 
 
 def _cell(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float | np.floating) else str(value)
+    if not isinstance(value, float | np.floating):
+        return str(value)
+    return "" if np.isnan(value) else f"{value:.4g}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -142,6 +148,8 @@ def _summary(model: Any, target: int | None, fixed: _Columns, values: dict[str, 
     kept = {*fixed, "penalty"}
     columns = {h: column for h, column in columns.items() if h in kept or not _is_empty(column)}
     notes += [f"{heading}: {_MEANINGS[heading]}." for heading in columns if heading in _MEANINGS]
+    if hasattr(model, "term_names_"):
+        notes += fit_notes(model, targets)
     if hasattr(model, "cv_loss_"):
         loss = np.broadcast_to(model.cv_loss_, count)[targets].mean()
         notes.append(
@@ -220,4 +228,7 @@ def additive_summary(model: Any, target: int | None) -> Summary:
         if (groups >= 0).any():
             penalties = np.where(acting_penalties(model), np.atleast_2d(model.lambdas_), 0)
             values[heading] = np.where(groups >= 0, penalties[:, groups], 0)
+    # Several classes have a slope each, which `coef_table` lists.
+    if model.family_ != "multinomial":
+        values["slope"], values["std error"] = line_slopes(model)
     return _summary(model, target, fixed, values | {"remark": np.array(remarks)})

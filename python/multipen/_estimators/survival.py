@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from multipen._backend.evaluator import Evaluator
-from multipen._estimators.base import Estimator
 from multipen._estimators.columns import fitted_strata, read_columns, with_strata_levels
-from multipen._estimators.outcomes import score_weights
+from multipen._estimators.residuals import Checked, score_weights
 from multipen._input.checks import check_length, dense_array, finite_array, require
 from multipen._input.data import Data
 from multipen._input.survival import column_values, read_survival, stratified, with_strata
@@ -19,7 +18,7 @@ from multipen._runtime.native import Array
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Survival(Estimator):
+class Survival(Checked):
     strata: Any = None
 
     def _family(self) -> Family:
@@ -61,6 +60,9 @@ class Survival(Estimator):
             return codes, [categories[strata.position][int(code)] for code in values]
         return codes, values.tolist()
 
+    def _new_outcomes(self, X: Any, y: Array) -> Array:
+        return with_strata(read_survival(y).values, self._strata_of(X, len(y))[0])
+
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The log relative hazard. Without any offset, its mean over the training rows is zero."""
         return np.asarray(self._eta(X, offset))
@@ -95,7 +97,7 @@ class Survival(Estimator):
         weights = score_weights(X, y, sample_weight)
         risks, y = self._eta(X, offset, weights), dense_array("y", y)
         check_length("y", y, len(risks))
-        outcomes = with_strata(read_survival(y).values, self._strata_of(X, len(y))[0])
+        outcomes = self._new_outcomes(X, y)
         return concordance(outcomes, risks, np.ones(len(y)) if weights is None else weights)
 
     def __sklearn_tags__(self) -> Any:

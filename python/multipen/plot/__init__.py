@@ -8,10 +8,11 @@ try:
 except ImportError as error:
     raise ImportError('multipen.plot needs matplotlib: pip install "multipen[plot]"') from error
 
+from multipen.plot._check import check
 from multipen.plot._path import path
 from multipen.plot._penalties import penalties
 from multipen.plot._reports import cost, importance
 from multipen.plot._terms import terms
 from multipen.plot._validation import validation
 
-__all__ = ["cost", "importance", "path", "penalties", "terms", "validation"]
+__all__ = ["check", "cost", "importance", "path", "penalties", "terms", "validation"]

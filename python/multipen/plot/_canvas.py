@@ -12,6 +12,13 @@ from multipen._runtime.native import Array
 N_COLOURS = 10
 # In inches: the height of a labelled row, and the most that a figure of such rows may take.
 _ROW_HEIGHT, _MOST_HEIGHT = 0.24, 30
+# More rows than this are thinned, since their marks would merge.
+MOST_MARKS = 2000
+
+
+def evenly_thinned(n_rows: int) -> Array:
+    """The positions of the rows to mark."""
+    return np.linspace(0, n_rows - 1, min(n_rows, MOST_MARKS)).astype(int)
 
 
 def text(label: Any) -> str:

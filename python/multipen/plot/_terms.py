@@ -16,12 +16,11 @@ from multipen._model.additive_design import additive_values
 from multipen._model.families import FAMILIES
 from multipen._runtime.native import Array
 from multipen.plot._arguments import positions, read_model, read_target
+from multipen.plot._canvas import evenly_thinned
 from multipen.plot._interactions import draw_interaction, name_axis, time_unit
 from multipen.plot._levels import LEVEL_WIDTH, name_height, name_levels
 
 _CURVE_POINTS = 200
-# More rows than this are thinned, since their marks would merge.
-_MOST_MARKS = 2000
 # In inches: a panel, and the part of its width that its axis labels take.
 _PANEL_WIDTH, _PANEL_HEIGHT, _MARGIN = 2.7, 2.3, 0.7
 _MOST_PANELS_A_ROW = 4
@@ -226,7 +225,7 @@ def terms(
     rows = partial = None
     if X is not None:
         rows = additive_values(model._new_table(X))
-        some = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_MARKS)).astype(int)
+        some = evenly_thinned(len(rows))
         own = model._fitted_terms()[: len(discrete)]
         rows = np.column_stack([term.positions(rows[some]) for term in own])
     if y is not None:
