@@ -28,7 +28,7 @@ from multipen.linear import (
 from multipen.surface import ValidationSurface
 from multipen.survival import AdditiveSplineCox, AdditiveSplineCoxCV, MultiGroupCox, MultiGroupCoxCV
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CPU_VARIANT",

@@ -15,12 +15,14 @@ class AdditiveSpline(Regressor, Given, Additive):
 
     Each column is mapped onto u in [0, 1]. A categorical column is a ridge-penalized term.
 
+    Its other parameters and attributes are as for `MultiGroupRidge`, with terms in place of groups.
+    A spline whose penalty is `np.inf` keeps its line. `frequency_weights` is as for
+    `MultiGroupRidgeCV`, and matters here for the bands.
+
     Parameters
     ----------
-    lambdas : float, sequence or dict
-        One penalty for all terms, one for each column not in `linear`, or a dict by column.
     n_knots : int or "all", or one for each column as a sequence or dict
-        Knots at quantiles of the distinct values; "all" gives the exact smoothing spline.
+        At least 3, at quantiles of the distinct values; "all" gives the exact smoothing spline.
     linear : sequence, optional
         Columns that enter linearly, with no penalty.
     cyclic : dict, optional
@@ -33,21 +35,36 @@ class AdditiveSpline(Regressor, Given, Additive):
         follow those of the terms, with names such as "age (line)".
     slope_penalty : float
         A ridge penalty on each term's overall slope, on its standardized column.
-    frequency_weights : bool
-        Whether a weight counts rows, which matters for the bands.
-    family, power, shape
-        As for `MultiGroupRidge`.
-    n_jobs : int, optional
-        Threads; by default, those that the process may use.
 
     Attributes
     ----------
+    term_names_ : list
+        Each column's name or position, and then each interaction's, such as "a:b".
+    term_kinds_ : list
+        "spline", "exact", "cyclic", "linear", "category" or "interaction".
     knots_ : list of ndarray
-    coef_, slopes_ : ndarray
+        Each term's knots; for a category, the positions of its levels; for an interaction, a row
+        for each point of its grid.
+    coef_, slopes_ : ndarray †
         Each term's values and slopes at its knots, end to end.
-    intercept_ : float
-    edf_ : ndarray
+    intercept_ : float †
+        The linear predictor's mean over the training rows, without any offset.
+    edf_ : ndarray †
         Each term's effective degrees of freedom, its linear part included.
+    term_deviations_ : ndarray †
+        Each term's standard deviation over the training rows.
+    dispersion_ : float †
+        The noise variance; for counts the Pearson dispersion; for classes, 1.
+    term_groups_, second_groups_, line_groups_ : ndarray
+        For each term, the position in `feature_groups_` of its penalty, of an interaction's second
+        penalty, and of the penalty that `select` puts on its line; -1 where there is none.
+    margins_ : list
+        For each interaction, each margin's kind, column, knots and number of distinct values.
+    n_distinct_ : sequence
+        Each column's number of distinct values.
+    covariance_, band_bases_
+        The posterior covariance behind the bands †, and each term's basis for it as (knots,
+        values, slopes).
 
     Examples
     --------
@@ -64,7 +81,8 @@ class AdditiveSpline(Regressor, Given, Additive):
 class AdditiveSplineClassifier(Classifier, Given, Additive):
     """An additive logistic or multinomial model, at given penalties.
 
-    It takes the parameters of `AdditiveSpline`, with `class_weight` in place of `family`.
+    It has the parameters and attributes of `AdditiveSpline`, with the `class_weight` and `classes_`
+    of `MultiGroupLogistic` in place of the family's.
 
     Examples
     --------
@@ -81,6 +99,10 @@ class AdditiveSplineClassifier(Classifier, Given, Additive):
 class AdditiveSplineCV(Regressor, TunedAdditive):
     """An additive model with a tuned penalty for each term.
 
+    It also has the parameters and attributes of `AdditiveSpline`, without `lambdas`, and the tuning
+    ones of `MultiGroupRidgeCV`. The default `cv` is leave-one-out for a Gaussian model of up to
+    2,000 rows or of one exact term, and otherwise 5 folds.
+
     Parameters
     ----------
     criterion : {"auto", "cv", "reml", "blend"}
@@ -91,8 +113,10 @@ class AdditiveSplineCV(Regressor, TunedAdditive):
     slope_penalty : "auto" or float
         "auto" penalizes the slopes where the rows may not determine them.
 
-    It also takes the parameters of `AdditiveSpline`, without `lambdas`, and the tuning parameters
-    of `MultiGroupRidgeCV`.
+    Attributes
+    ----------
+    slope_penalty_ : float
+        The slope penalty at which `lambdas_` apply.
 
     Examples
     --------
@@ -108,7 +132,7 @@ class AdditiveSplineCV(Regressor, TunedAdditive):
 class AdditiveSplineClassifierCV(Classifier, TunedAdditive):
     """An additive logistic or multinomial model, with a tuned penalty for each term.
 
-    It takes the parameters of `AdditiveSplineCV`, with `class_weight` in place of `family`.
+    It is `AdditiveSplineClassifier`, tuned as `AdditiveSplineCV` is.
 
     Examples
     --------

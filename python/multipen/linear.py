@@ -13,12 +13,19 @@ from multipen._estimators.tuned_linear import TunedLinear
 class MultiGroupRidge(Regressor, Given, Linear):
     """Ridge regression at given penalties: minimises ½ MSE + Σ_j λ_j ‖θ_j‖² / 2.
 
+    There are p coefficients and J penalized groups. Columns are given by name, by position or as a
+    mask. With a 2-D y, the attributes marked † gain a first axis of targets.
+
     Parameters
     ----------
     lambdas : float, sequence or dict
         One penalty for all groups, one each in the order of `feature_groups_`, or a dict by name.
-    feature_groups : sequence or dict, optional
-        A label per column, or a dict from group name to column names or positions.
+        For a 2-D y it may have the shape (targets, J). Zero is allowed, and `np.inf` switches a
+        group off.
+    feature_groups : sequence, dict, "prefix" or function, optional
+        A label for each column, or a dict from group name to columns. "prefix" groups columns by
+        the part of their names before "__", and a function by what it returns for each name. By
+        default there is one group.
     unpenalized : sequence, optional
         Columns that carry no penalty.
     family : {"gaussian", "poisson", "gamma", "tweedie", "negative_binomial", "binomial"}
@@ -28,22 +35,56 @@ class MultiGroupRidge(Regressor, Given, Linear):
         For "tweedie": the variance is this power of the mean, between 1 and 2.
     shape : float, optional
         For "negative_binomial": the variance is μ + μ² / shape. By default it is estimated.
+    offset_column : column name or position, optional
+        The column of X that holds the offset, in place of the `offset` argument of each method.
     standardize : bool
         Whether the penalty acts on columns scaled to unit standard deviation.
     fit_intercept : bool
+        Whether there is an intercept. It is never penalized.
     tol : float
-        For iterative solves: the duality gap, relative to the objective.
+        For iterative solves: the duality gap, relative to the objective. Zero is as exact as
+        rounding allows.
     max_iter : int
-        The most sweeps of coordinate descent at each penalty.
+        The most sweeps of coordinate descent at each candidate.
     n_jobs : int, optional
-        Threads; by default, those that the process may use.
+        Threads. By default, the usable cores within the limits set on the process; -1 takes all.
 
     Attributes
     ----------
-    coef_, intercept_
+    coef_ : ndarray of shape (p,) †
         In the units and column order of X. A categorical column has a coefficient per level.
-    lambdas_, feature_groups_
-        Each penalized group's penalty and name.
+    intercept_ : float †
+        The linear predictor where every column is zero.
+    lambdas_ : ndarray of shape (J,) †
+        The penalties.
+    feature_groups_ : list
+        The names of the penalized groups: the sorted labels, or a dict's keys in order.
+    coef_groups_ : ndarray of shape (p,)
+        Each coefficient's position in `feature_groups_`, or -1 if it has no penalty.
+    coef_names_ : list or None
+        Each coefficient's name, such as "colour=red", if X was a frame.
+    coef_deviations_ : ndarray of shape (p,)
+        The standard deviation of each coefficient's column over the training rows.
+    gap_ : float †
+        The relative duality gap reached; zero for a direct solve.
+    family_, has_offset_
+        The family, and whether the fit had an offset.
+    shape_ : float
+        For "negative_binomial": the shape at which `lambdas_` apply.
+    on_grid_ : bool
+        Whether a grid chose the penalties.
+    n_samples_, n_features_in_ : int
+        The shape of X.
+    feature_names_in_, other_names_in_
+        X's column names: the first if they are strings, and otherwise the second.
+    categories_, level_shares_ : dict
+        From a categorical column's position to its levels, and to their shares of the weight.
+    time_columns_ : dict
+        From the position of a column that was read as days to "dates" or "durations".
+    offset_position_ : int or None
+        The offset column's position in X. The keys of the three dicts above do not count it.
+    format_version_ : int
+        The layout of the pickled state.
 
     Examples
     --------
@@ -62,14 +103,14 @@ class MultiGroupRidge(Regressor, Given, Linear):
 class MultiGroupElasticNet(Regressor, Given, Linear):
     """The elastic net at given penalties: ½ MSE + Σ_j λ_j (a ‖θ_j‖₁ + (1 - a) ‖θ_j‖² / 2).
 
+    It also has the parameters and attributes of `MultiGroupRidge`.
+
     Parameters
     ----------
     l1_ratio : float in [0, 1]
         The share a: 1 is the lasso and 0 is ridge.
     max_coef : float, optional
-        Clips penalized coefficients, on the scale on which the penalty acts.
-
-    The other parameters and the attributes are those of `MultiGroupRidge`.
+        Clips penalized coefficients after the fit, on the scale on which the penalty acts.
 
     Examples
     --------
@@ -90,14 +131,19 @@ class MultiGroupElasticNet(Regressor, Given, Linear):
 class MultiGroupLogistic(Classifier, Given, Linear):
     """Logistic regression, multinomial for three or more classes, at given penalties.
 
+    It also has the parameters and attributes of `MultiGroupElasticNet`, without the family's, and
+    is ridge by default. `coef_` gives the log odds of `classes_[1]`, or has a row for each of three
+    or more classes.
+
     Parameters
     ----------
     class_weight : dict or "balanced", optional
-        Multiplies the sample weights.
+        A weight for each class, which multiplies the sample weights.
 
-    The other parameters are those of `MultiGroupElasticNet`, without `family`, and `l1_ratio`
-    defaults to 0. `coef_` gives the log odds of `classes_[1]`, or has a row for each of three or
-    more classes.
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in the order of the probabilities.
 
     Examples
     --------
@@ -117,25 +163,32 @@ class MultiGroupLogistic(Classifier, Given, Linear):
 class MultiGroupRidgeCV(Regressor, TunedLinear):
     """Ridge regression with a tuned penalty for each group.
 
+    It also has the parameters and attributes of `MultiGroupRidge`, without `lambdas`. Below, M
+    candidates were tried on K folds.
+
     Parameters
     ----------
     cv : int, float, "loo", splitter or list of (train, validation) pairs, optional
-        Shuffled folds, one split with this validation share, or the splits given.
-    grid : int or list of arrays, optional
+        Shuffled folds, one split with this validation share, leave-one-out, or the splits given.
+        The default is 5 folds, made of runs of rows if neighbouring rows are correlated.
+    grid : int, or list or dict of arrays, optional
         The number of values, or the values, of each free penalty. None tunes by gradient.
     ties : sequence or dict, optional
         A label per group; equal labels share one free penalty.
     spread : float or "auto"
-        How far log-penalties may spread: 0 is one penalty, and `np.inf` the plain minimiser.
+        The prior standard deviation of the log-penalties in a gradient search: 0 is one penalty,
+        and `np.inf` the plain minimiser of the validation loss. "auto" takes it from the data.
     criterion : {"auto", "cv", "reml"}
         By default the marginal likelihood proposes the penalties, and validation decides. "cv" is
         the held-out loss alone, and "reml" the likelihood alone.
     lambda_range : (float, float), or a dict of those by group, optional
-        The least and greatest penalty; by default taken from the data. Equal ends fix it.
+        The least and greatest penalty, for a gradient search or a count in `grid`. Equal ends hold
+        a penalty fixed. By default it comes from the data.
     frequency_weights : bool
         Whether a weight counts rows. Otherwise only the ratios of the weights matter.
     n_starts : int, optional
-        Starting points for the gradient search.
+        Starting points for the gradient search. The default is 1, or 4 for up to three penalties
+        with `spread=np.inf`.
     rule : {"min", "1se"}
         "1se" takes the largest multiple of the best penalties within one standard error of them.
     final : {"refit", "average"}
@@ -143,20 +196,43 @@ class MultiGroupRidgeCV(Regressor, TunedLinear):
     shared_penalties : bool
         For a 2-D y: whether all targets take the same penalties.
     random_state : int
+        Seeds the folds and the starting points.
     progress : bool or "auto"
-
-    The other parameters are those of `MultiGroupRidge`, without `lambdas`.
+        Whether to draw a bar. "auto" draws one after a second, in a terminal or a notebook.
 
     Attributes
     ----------
     cv_loss_ : float
-        The mean over folds of the held-out MSE, or mean deviance, at `lambdas_`.
+        The mean over folds of the held-out MSE, or mean deviance, at `lambdas_`. There is one for
+        each target, unless they share their penalties.
     cv_results_ : dict
-        `lambdas`, `fold_losses` and `mean_loss`, with a row for each candidate tried.
-    spread_ : float
-        The spread that was used.
-    edf_ : ndarray
+        `lambdas` (M, J), `fold_losses` (M, K) and `mean_loss` (M,). On a grid, separately tuned
+        targets add a last axis to the losses. Where they try different candidates, there is a row
+        for each pair of a candidate and a target, and `target` (M,) says whose.
+    cv_splits_ : dict
+        `blocks` of rows, each split's `train` and `validation` blocks, `leave_one_out`, and the
+        `portions` of counted rows in each block. The last split is the fit to all rows.
+    edf_ : ndarray of shape (J,) †
         Each group's effective degrees of freedom.
+    signal_shares_ : ndarray of shape (J,) †
+        Each group's share of the variance of the fitted linear predictor.
+    log_lambda_std_ : ndarray of shape (J,) †
+        The standard error of each log-penalty, from the curvature of the criterion. It is infinite
+        if the data do not bound it, and NaN if it is not known.
+    lambda_range_ : ndarray of shape (2, J)
+        The least and greatest penalty allowed.
+    at_limit_ : ndarray of shape (J,) †
+        -1 or 1 for a penalty at the low or high end of that range, and otherwise 0.
+    ties_ : ndarray of shape (J,)
+        The number of each group's free penalty.
+    spread_ : float
+        The spread that was used, by target as for `cv_loss_`; infinite for a grid.
+    reml_share_ : float
+        The weight of the marginal likelihood in the criterion, from 0 to 1.
+    l1_ratio_ : float †
+        The L1 share at which `lambdas_` apply.
+    has_row_groups_, rows_correlated_ : bool
+        Whether `fit` had `groups`; whether the default made its folds of runs of rows.
 
     Examples
     --------
@@ -171,9 +247,14 @@ class MultiGroupRidgeCV(Regressor, TunedLinear):
 class MultiGroupElasticNetCV(Regressor, TunedLinear):
     """The elastic net with a tuned penalty for each group.
 
-    It takes the parameters of `MultiGroupRidgeCV`, and the `l1_ratio` and `max_coef` of
-    `MultiGroupElasticNet`. `l1_ratio` may also be a list to choose from, or "auto", the default:
-    0.5 on a Gaussian response of unit deviation. `lambdas_` apply at `l1_ratio_`.
+    It also has the parameters and attributes of `MultiGroupRidgeCV` and `MultiGroupElasticNet`,
+    without `lambdas`.
+
+    Parameters
+    ----------
+    l1_ratio : "auto", float or list of floats
+        The L1 share, or shares to choose from. "auto" is 0.5 on a Gaussian response of unit
+        deviation, so that the unit of y does not matter. `lambdas_` apply at `l1_ratio_`.
 
     Examples
     --------
@@ -192,8 +273,8 @@ class MultiGroupElasticNetCV(Regressor, TunedLinear):
 class MultiGroupLogisticCV(Classifier, TunedLinear):
     """Logistic or multinomial regression, with a tuned penalty for each group.
 
-    It takes the parameters of `MultiGroupLogistic`, without `lambdas`, and the tuning parameters
-    of `MultiGroupRidgeCV`. A numeric `cv` is stratified.
+    It has the parameters and attributes of `MultiGroupLogistic`, without `lambdas`, and tunes as
+    `MultiGroupElasticNetCV` does. A numeric `cv` is stratified.
 
     Examples
     --------

@@ -24,11 +24,13 @@ class ValidationSurface:
     X, y, sample_weight, offset, groups
         As for `fit`. A dense X is read in place, so do not change it while the surface is in use.
     cv : int, float, "loo", splitter or list of (train, validation) pairs
+        As for `MultiGroupRidgeCV`.
     n_jobs : int, optional
         Threads; the model's by default.
     random_state : int
         Shuffles the rows for a numeric `cv`.
     progress : bool or "auto"
+        As for `MultiGroupRidgeCV`.
 
     Attributes
     ----------

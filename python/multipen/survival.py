@@ -18,23 +18,21 @@ class MultiGroupCox(Survival, Given, Linear):
     Ties follow Efron's rule. y is scikit-survival's structured array, or has the columns
     (time, event) or (entry, time, event).
 
+    It also has the parameters and attributes of `MultiGroupElasticNet`, without `fit_intercept`,
+    `max_coef` and the family's, and is ridge by default. `coef_` holds log hazard ratios, and
+    `intercept_` centres the log relative hazard on the training rows.
+
     Parameters
     ----------
-    l1_ratio : float in [0, 1]
-        The L1 share of each P_j: 0 is ridge and 1 the lasso.
     strata : column name or position, optional
         A column of X whose values each have a baseline hazard. Its coefficient is zero.
 
-    The other parameters are those of `MultiGroupRidge`, without `fit_intercept` and the family's.
-
     Attributes
     ----------
-    coef_ : ndarray
-        Log hazard ratios, in the units and column order of X.
-    intercept_ : float
-        What centres the log relative hazard on the training rows.
     event_times_, log_cumulative_hazards_ : list of ndarray
-        For each of `strata_`, or for all rows: the steps of the baseline, at a prediction of zero.
+        For each stratum, or for all rows: the steps of the baseline, at a prediction of zero.
+    strata_, strata_position_, strata_are_categories_
+        The strata, their column's position, and whether it is categorical.
 
     Examples
     --------
@@ -56,9 +54,8 @@ class MultiGroupCox(Survival, Given, Linear):
 class MultiGroupCoxCV(Survival, TunedLinear):
     """A Cox model with a tuned penalty for each group.
 
-    It takes the parameters of `MultiGroupCox`, without `lambdas`, and the tuning parameters of
-    `MultiGroupRidgeCV`. A numeric `cv` balances the events. A fold's loss is the deviance that its
-    rows add to that of the training rows.
+    It is `MultiGroupCox`, tuned as `MultiGroupElasticNetCV` is. A numeric `cv` balances the events.
+    A fold's loss is the deviance that its rows add to that of the training rows.
 
     Examples
     --------
@@ -79,8 +76,8 @@ class MultiGroupCoxCV(Survival, TunedLinear):
 class AdditiveSplineCox(Survival, Given, Additive):
     """An additive Cox model at given penalties.
 
-    It takes the parameters of `AdditiveSpline`, with the `strata` of `MultiGroupCox` in place of
-    the family's.
+    It has the parameters and attributes of `AdditiveSpline`, with the y, `strata` and baseline of
+    `MultiGroupCox` in place of the family's.
 
     Examples
     --------
@@ -99,8 +96,7 @@ class AdditiveSplineCox(Survival, Given, Additive):
 class AdditiveSplineCoxCV(Survival, TunedAdditive):
     """An additive Cox model with a tuned penalty for each term.
 
-    It takes the parameters of `AdditiveSplineCV`, with the `strata` of `MultiGroupCox` in place of
-    the family's.
+    It is `AdditiveSplineCox`, tuned as `AdditiveSplineCV` is.
 
     Examples
     --------

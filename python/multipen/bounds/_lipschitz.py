@@ -115,7 +115,10 @@ def lipschitz_factor(
 ) -> Array:
     """How fast predictions can move with the log-penalties, from the data alone.
 
-    For all λ¹, λ² ≥ `lambda_min`, |g(λ¹)(x) - g(λ²)(x)| ≤ C_log(x) max_j |log λ¹_j - log λ²_j|.
+    For all λ¹, λ² ≥ `lambda_min`::
+
+        |g(λ¹)(x) - g(λ²)(x)| ≤ C_log(x) max_j |log λ¹_j - log λ²_j|
+
     The paper's Assumption 1 follows with C = C_log / `lambda_min`.
 
     Parameters

@@ -11,7 +11,7 @@ from multipen.bounds._arguments import shaped
 
 
 def orlicz_norm(sample: Any, order: int = 2) -> float:
-    """The least t at which the sample's mean of exp(|x / t|^order) is at most 2.
+    """The least t at which the sample's mean of ``exp(|x / t|^order)`` is at most 2.
 
     Theorem 2 needs ψ₂ of the Lipschitz factor and of the noise, and ψ₁ of the excess loss. A
     sample cannot show tails beyond its range, so the estimate tends to be low.
