@@ -55,6 +55,13 @@ class AdditiveSpline(Regressor, Given, Additive):
         Each term's standard deviation over the training rows.
     dispersion_ : float †
         The noise variance; for counts the Pearson dispersion; for classes, 1.
+    residual_df_ : float †
+        The rows' effective number, less the degrees of freedom spent.
+    deviance_explained_ : float †
+        One less the training deviance over that of an intercept beside any offset.
+    concurvity_, stand_ins_ : ndarray †
+        For each term, the greatest share of its variance that one other term can reproduce, and the
+        position of that term, or -1.
     term_groups_, second_groups_, line_groups_ : ndarray
         For each term, the position in `feature_groups_` of its penalty, of an interaction's second
         penalty, and of the penalty that `select` puts on its line; -1 where there is none.
