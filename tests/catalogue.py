@@ -1,4 +1,4 @@
-"""The ten estimators, and a small problem that each can fit."""
+"""The estimators, and a small problem that each can fit."""
 
 import numpy as np
 import pytest
@@ -16,6 +16,11 @@ GIVEN, TUNED = LINEAR_GIVEN + ADDITIVE_GIVEN, LINEAR_TUNED + ADDITIVE_TUNED
 ALL = GIVEN + TUNED
 CLASSIFIERS = [kind for kind in ALL if is_classifier(kind())]
 REGRESSORS = [kind for kind in ALL if kind not in CLASSIFIERS]
+# The lists above hold the estimators whose y is a vector. These add the Cox models.
+COX = [mp.MultiGroupCox, mp.MultiGroupCoxCV, mp.AdditiveSplineCox, mp.AdditiveSplineCoxCV]
+EVERY_LINEAR, EVERY_ADDITIVE = LINEAR + COX[:2], ADDITIVE + COX[2:]
+EVERY_GIVEN, EVERY_TUNED = GIVEN + COX[::2], TUNED + COX[1::2]
+EVERY = ALL + COX
 
 
 def each(kinds):
@@ -41,6 +46,8 @@ def problem(kind, n=80, p=4, seed=0, family=None):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, p))
     signal = X[:, 0] + np.sin(2 * X[:, 1]) + 0.5 * X[:, 1]
+    if kind in COX:
+        return X, np.c_[rng.exponential(np.exp(-signal)), rng.random(n) < 0.75]
     return X, respond(rng, signal, family or ("binomial" if kind in CLASSIFIERS else "gaussian"))
 
 

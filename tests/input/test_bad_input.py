@@ -10,11 +10,13 @@ from sklearn.linear_model import Ridge
 
 import multipen as mp
 from catalogue import (
-    ADDITIVE,
-    ALL,
     CLASSIFIERS,
-    GIVEN,
-    LINEAR,
+    COX,
+    EVERY,
+    EVERY_ADDITIVE,
+    EVERY_GIVEN,
+    EVERY_LINEAR,
+    EVERY_TUNED,
     REGRESSORS,
     TUNED,
     among,
@@ -33,7 +35,7 @@ def spoiled(values, value, at=5):
     return values
 
 
-@each(ALL)
+@each(EVERY)
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 def test_values_that_are_not_finite(kind, value):
     X, y = problem(kind)
@@ -42,7 +44,7 @@ def test_values_that_are_not_finite(kind, value):
         with pytest.raises(ValueError, match=f"^{name} contains NaN or infinity.* 5"):
             build(kind).fit(**good | {name: spoiled(good[name], value)})
     model, bad = build(kind, lambdas=1e3).fit(X, y), spoiled(X, value, (5, 2))
-    for x in [bad, bad.astype(np.float32)] + [sparse.csr_array(bad)] * (kind in LINEAR):
+    for x in [bad, bad.astype(np.float32)] + [sparse.csr_array(bad)] * (kind in EVERY_LINEAR):
         for weights in None, ROWS != 5:
             with pytest.raises(ValueError, match=r"X contains NaN.*column 2"):
                 build(kind).fit(x, y, weights)
@@ -50,15 +52,15 @@ def test_values_that_are_not_finite(kind, value):
             model.predict(x)
 
 
-@each(ALL)
+@each(EVERY)
 def test_bad_rows(kind):
     X, y = problem(kind)
     for change, message in [
-        ({"y": y[1:]}, r"y has shape \(79,\) and X has 80"),
+        ({"y": y[1:]}, rf"y has shape \(79,{' 2' * (kind in COX)}\) and X has 80"),
         ({"y": None}, "requires y"),
-        ({"y": np.ma.masked_array(y, ROWS == 5)}, "y has masked"),
-        ({"y": y.reshape(80, 1, 1)}, "y"),
-        ({"y": sparse.csr_array(y[:, None])}, "y must be dense"),
+        ({"y": np.ma.masked_invalid(spoiled(y, np.nan))}, "y has masked"),
+        ({"y": y.reshape(80, -1, 1)}, "y"),
+        ({"y": sparse.csr_array(y.reshape(80, -1))}, "y must be dense"),
         ({"X": X[:, 0]}, "2D array"),
         ({"X": X[:0], "y": y[:0]}, "0 sample"),
         ({"X": np.ma.masked_greater(X, 2)}, "X has masked"),
@@ -100,6 +102,7 @@ BAD_PARAMETERS = {
     "linear": [[4], "age", slice(3, 5)],
     "offset_column": [4, "exposure", [0], 0.5, True],
     "n_knots": [2, 5.5, "some", None, [5, 5], {9: 5}],
+    "strata": [4, "centre", [0], 0.5, True],
     "l1_ratio": [-0.1, 1.1, np.nan, "1"],
     "max_coef": [-1, np.nan],
     "tol": [-1, np.nan, None],
@@ -134,7 +137,7 @@ BAD_PARAMETERS = {
 
 @pytest.mark.parametrize("name", BAD_PARAMETERS)
 def test_bad_parameters_are_named(name):
-    kinds = [kind for kind in ALL if name in kind().get_params()]
+    kinds = [kind for kind in EVERY if name in kind().get_params()]
     assert kinds
     for kind in kinds:
         for value in BAD_PARAMETERS[name]:
@@ -142,7 +145,7 @@ def test_bad_parameters_are_named(name):
                 build(kind, **{name: value}).fit(*problem(kind))
 
 
-@each(TUNED)
+@each(EVERY_TUNED)
 def test_bad_splits_of_good_data(kind):
     X, y = problem(kind)
     with pytest.raises(ValueError, match="empty fold: the validation set of split 0"):
@@ -154,7 +157,7 @@ def test_bad_splits_of_good_data(kind):
         build(kind, cv="loo").fit(X, y, groups=ROWS // 2)
 
 
-@each(TUNED)
+@each(EVERY_TUNED)
 def test_a_grid_that_cannot_finish_is_refused_with_its_size(kind):
     with pytest.raises(ValueError, match="1,000,000,000,000 points"):
         build(kind, feature_groups=range(4), grid=1000).fit(*problem(kind))
@@ -195,7 +198,7 @@ def test_counts_with_no_fit(kind):
         build(kind, family="poisson").fit(X, y, offset=30.0 * ROWS)
 
 
-@each(ADDITIVE)
+@each(EVERY_ADDITIVE)
 def test_what_additive_models_refuse(kind):
     X, y = problem(kind)
     model = build(kind).fit(X, y)
@@ -207,7 +210,7 @@ def test_what_additive_models_refuse(kind):
             model.mean_band(X, confidence)
 
 
-@each([*TUNED, mp.AdditiveSpline])
+@each([*EVERY_TUNED, mp.AdditiveSpline, mp.AdditiveSplineCox])
 def test_bad_summaries(kind):
     with pytest.raises(NotFittedError):
         kind().summary()
@@ -215,7 +218,7 @@ def test_bad_summaries(kind):
         build(kind).fit(*problem(kind)).summary(target=1)
 
 
-@each(GIVEN)
+@each(EVERY_GIVEN)
 def test_bad_candidates(kind):
     X, y = problem(kind)
     model = build(kind)
@@ -235,7 +238,7 @@ def test_bad_surfaces():
         mp.ValidationSurface(mp.MultiGroupRidge(), X, y, progress="never")
 
 
-@each(ALL)
+@each(EVERY)
 @pytest.mark.filterwarnings("error")
 def test_a_failed_fit_changes_nothing(kind):
     X, y = problem(kind)
@@ -244,7 +247,7 @@ def test_a_failed_fit_changes_nothing(kind):
     wider = np.asfortranarray(np.c_[X, X])
     # One fails on reading X, and one only once the design is built.
     for x, options in (spoiled(wider, np.nan), {}), (wider[:4], {"linear": range(8)}):
-        arrays = [x, np.arange(len(x)) % 2.0, np.ones(len(x))]
+        arrays = [x, y[: len(x)] if kind in COX else np.arange(len(x)) % 2.0, np.ones(len(x))]
         contents = pickle.dumps(arrays)
         own = model.get_params()
         model.set_params(**build(kind, 8, unpenalized=range(8), cv=2, **options).get_params())

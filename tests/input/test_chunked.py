@@ -14,6 +14,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 import multipen as mp
+from catalogue import COX
 
 GROUPS = np.arange(6) % 2
 RNG = np.random.default_rng(0)
@@ -119,6 +120,7 @@ def test_predict_stays_lazy(counted, y, offset):
         mp.MultiGroupRidge(family="poisson"),
         mp.MultiGroupLogisticCV(),
         mp.AdditiveSplineCV(),
+        *(kind() for kind in COX),
         mp.MultiGroupRidgeCV(cv="loo"),
         mp.MultiGroupRidgeCV(cv=KFold(3)),
     ],

@@ -8,10 +8,12 @@ import pytest
 
 import multipen as mp
 from catalogue import (
-    ALL,
-    LINEAR,
-    LINEAR_GIVEN,
-    TUNED,
+    COX,
+    EVERY,
+    EVERY_GIVEN,
+    EVERY_LINEAR,
+    EVERY_TUNED,
+    among,
     assert_close,
     build,
     each,
@@ -30,7 +32,7 @@ def mixed(kind):
     return {"town": town.tolist(), "age": X[:, 1], "owner": X[:, 2] > 0, "pay": X[:, 3]}, y
 
 
-@each(ALL)
+@each(EVERY)
 @libraries
 def test_names_stand_for_positions(kind, library):
     X, y = problem(kind)
@@ -39,15 +41,16 @@ def test_names_stand_for_positions(kind, library):
     named = build(kind, feature_groups=groups, unpenalized="c", linear=["c"], n_knots={"a": 4})
     groups = {"late": [1, 3], "early": [0, 2]}
     placed = build(kind, feature_groups=groups, unpenalized=[2], linear=[2], n_knots={0: 4})
-    assert_close(eta(named.fit(frame, library.Series(y)), frame), eta(placed.fit(X, y), X))
+    outcome = library.DataFrame(y) if kind in COX else library.Series(y)
+    assert_close(eta(named.fit(frame, outcome), frame), eta(placed.fit(X, y), X))
     assert named.feature_names_in_.tolist() == list("abcd")
-    assert named.feature_groups_ == (["late", "early"] if kind in LINEAR else list("abd"))
+    assert named.feature_groups_ == (["late", "early"] if kind in EVERY_LINEAR else list("abd"))
     assert not hasattr(
         named.fit(frame, y).set_params(**placed.get_params()).fit(X, y), "feature_names_in_"
     )
 
 
-@each(ALL)
+@each(EVERY)
 @libraries
 def test_reordered_renamed_and_missing_columns(kind, library):
     columns, y = mixed(kind)
@@ -61,7 +64,7 @@ def test_reordered_renamed_and_missing_columns(kind, library):
         build(kind, unpenalized=["wage"], linear=["wage"]).fit(frame, y)
 
 
-@each(LINEAR)
+@each(EVERY_LINEAR)
 def test_integer_column_names_are_never_mistaken_for_positions(kind):
     X, y = problem(kind)
     frame = pd.DataFrame(X, columns=[3, 2, 1, 0])
@@ -72,7 +75,7 @@ def test_integer_column_names_are_never_mistaken_for_positions(kind):
     assert_close(model.coef_, build(kind).fit(X, y).coef_)
 
 
-@each(LINEAR_GIVEN)
+@each(among(EVERY_LINEAR, EVERY_GIVEN))
 def test_a_series_of_groups_must_follow_the_columns(kind):
     X, y = problem(kind)
     frame, groups = pd.DataFrame(X, columns=list("abcd")), pd.Series(list("uvuv"), list("abcd"))
@@ -81,7 +84,7 @@ def test_a_series_of_groups_must_follow_the_columns(kind):
         build(kind, feature_groups=groups[::-1]).fit(frame, y)
 
 
-@each(LINEAR)
+@each(EVERY_LINEAR)
 @libraries
 def test_indicators_stay_in_their_columns_group(kind, library):
     columns, y = mixed(kind)
@@ -103,7 +106,7 @@ def test_an_additive_category_is_a_ridge_term():
     assert_close(additive.predict(frame), ridge.predict(frame))
 
 
-@each(ALL)
+@each(EVERY)
 def test_types_that_hold_the_same_values_give_the_same_model(kind):
     columns, y = mixed(kind)
     columns["pay"] = (10 * columns["pay"]).astype(int)
@@ -125,7 +128,7 @@ def test_types_that_hold_the_same_values_give_the_same_model(kind):
         assert_close(eta(build(kind).fit(frame, y), plain), eta(model, plain))
 
 
-@each(ALL)
+@each(EVERY)
 @libraries
 def test_rare_and_new_levels(kind, library):
     columns, y = mixed(kind)
@@ -147,7 +150,7 @@ def test_rare_and_new_levels(kind, library):
         assert caught[0].filename == __file__
 
 
-@each(ALL)
+@each(EVERY)
 def test_a_column_that_changed_its_type_is_refused(kind):
     columns, y = mixed(kind)
     frame = pd.DataFrame(columns)
@@ -158,7 +161,7 @@ def test_a_column_that_changed_its_type_is_refused(kind):
     assert_close(eta(model, frame.astype({"owner": int})), eta(model, frame))
 
 
-@each(ALL)
+@each(EVERY)
 def test_missing_numbers_name_their_column(kind):
     columns, y = mixed(kind)
     plain = pd.DataFrame(columns)
@@ -173,7 +176,7 @@ def test_missing_numbers_name_their_column(kind):
                         call(bad)
 
 
-@each(LINEAR_GIVEN)
+@each(among(EVERY_LINEAR, EVERY_GIVEN))
 def test_categories_of_numbers_intervals_and_many_levels(kind):
     X, y = problem(kind)
     codes = np.arange(80) % 40
@@ -216,7 +219,7 @@ def test_frames_that_cannot_be_read():
             mp.MultiGroupRidge().fit(pd.DataFrame(columns)[names], y)
 
 
-@each(TUNED)
+@each(EVERY_TUNED)
 def test_summaries_escape_names(kind):
     X, y = problem(kind)
     names = ["<script>alert(1)</script>", "a & b", "</td>", "größe"]
@@ -229,7 +232,7 @@ def test_summaries_escape_names(kind):
         assert summary.to_frame(backend)["penalty"].to_list() == model.lambdas_.tolist()
 
 
-@each(ALL)
+@each(EVERY)
 @pytest.mark.parametrize(
     "names",
     [
@@ -250,14 +253,14 @@ def test_names_that_are_not_strings_must_match_too(kind, names):
         model.predict(frame.iloc[:, [0, 2, 1, 3]])
 
 
-@each(ALL)
+@each(EVERY)
 def test_an_index_in_another_order_is_refused(kind):
     X, y = problem(kind)
     for index in np.arange(80), [f"id{i // 2}" for i in range(80)]:
         frame = pd.DataFrame(X, index)
         good = {"y": y, "sample_weight": 1 + np.arange(80) % 3, "offset": X[:, 0] / 9}
-        good |= {"groups": np.arange(80) // 4} if kind in TUNED else {}
-        good = {name: pd.Series(values, index) for name, values in good.items()}
+        good |= {"groups": np.arange(80) // 4} if kind in EVERY_TUNED else {}
+        good = {name: pd.DataFrame(values, index).squeeze() for name, values in good.items()}
         model = build(kind).fit(frame, **good)
         for name, values in good.items():
             with pytest.raises(ValueError, match=f"index of {name} .* another order"):
@@ -265,12 +268,12 @@ def test_an_index_in_another_order_is_refused(kind):
         with pytest.raises(ValueError, match="index of offset"):
             model.predict(frame, good["offset"][::-1])
         with pytest.raises(ValueError, match="index of y"):
-            model.score(frame, good["y"][::-1].to_frame(), offset=0)
+            model.score(frame, pd.DataFrame(good["y"][::-1]), offset=0)
         unrelated = {name: v.set_axis(np.arange(80, 0, -1)) for name, v in good.items()}
         assert_close(build(kind).fit(frame, **unrelated).coef_, model.coef_)
 
 
-@each(ALL)
+@each(EVERY)
 def test_misspelt_group_names_are_refused(kind):
     X, y = problem(kind)
     frame, names = pd.DataFrame(X, columns=list("abcd")), list("abcd")
@@ -289,7 +292,7 @@ def test_misspelt_group_names_are_refused(kind):
         assert_close(surface.losses(candidates), surface.losses([[6, 5, 4, 3]]))
 
 
-@each(TUNED)
+@each(EVERY_TUNED)
 def test_groups_of_columns_in_fit_point_to_feature_groups(kind):
     for groups in [0, 0, 1, 1], np.arange(4), {"a": [0, 1], "b": [2, 3]}:
         with pytest.raises(ValueError, match="set feature_groups"):
@@ -303,6 +306,14 @@ def test_plain_numbers_are_read_in_place_and_sparse_ones_stay_sparse():
         assert np.shares_memory(read_table(frame).values, frame.to_numpy())
     values = read_table(pd.DataFrame(X * (X > 1)).astype(pd.SparseDtype(float, 0))).values
     assert_close(values.toarray(), X * (X > 1))
+
+
+@libraries
+def test_durations_beside_other_targets_are_refused(library):
+    X, _ = problem(mp.MultiGroupRidge)
+    targets = library.DataFrame({"count": np.arange(80), "wait": np.arange(80).astype("m8[ms]")})
+    with pytest.raises(ValueError, match="y must hold numbers"):
+        mp.MultiGroupRidge().fit(X, targets)
 
 
 def test_targets_may_share_a_name():

@@ -8,7 +8,14 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from catalogue import ALL, assert_close, build, each, eta, problem
+from catalogue import (
+    EVERY,
+    assert_close,
+    build,
+    each,
+    eta,
+    problem,
+)
 
 ROWS = np.arange(80)
 
@@ -24,7 +31,7 @@ def libraries(frame):
     return frame, polars, pa.table(frame), pa.table(polars)
 
 
-@each(ALL)
+@each(EVERY)
 @pytest.mark.parametrize(
     "values",
     [
@@ -47,14 +54,14 @@ def test_text_that_is_not_labels_is_refused(kind, values):
     assert model.categories_[2] == sorted(set(values))
 
 
-@each(ALL)
+@each(EVERY)
 def test_codes_and_stages_stay_levels(kind):
     for levels in ["1", "2", "3"], [f"{i:05}" for i in range(40)], ["0.5", "1.5", "placebo"]:
         model = build(kind).fit(*with_column(kind, np.resize(levels, 80)))
         assert model.categories_[2] == levels
 
 
-@each(ALL)
+@each(EVERY)
 def test_a_level_in_another_case_or_with_spaces_is_refused(kind):
     frame, y = with_column(kind, ["new york", "Rome"] * 40)
     model = build(kind).fit(frame, y)
@@ -64,7 +71,7 @@ def test_a_level_in_another_case_or_with_spaces_is_refused(kind):
                 model.predict(X)
 
 
-@each(ALL)
+@each(EVERY)
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     ("levels", "dtype"),
@@ -88,7 +95,7 @@ def test_a_missing_value_is_a_level(kind, levels, dtype):
         assert_close(eta(model, frame[2:3].assign(it=missing)), expected[2])
 
 
-@each(ALL)
+@each(EVERY)
 def test_ordered_levels_keep_their_order(kind):
     order = ["low", "unused", "mid", "high"]
     frame, y = with_column(kind, pd.Categorical(["mid", "high", "low", "mid"] * 20, order, True))
@@ -97,7 +104,7 @@ def test_ordered_levels_keep_their_order(kind):
         assert build(kind).fit(X, y).categories_[2] == ["low", "mid", "high"]
 
 
-@each(ALL)
+@each(EVERY)
 def test_a_new_level_takes_the_weighted_mean_effect(kind):
     frame, y = with_column(kind, ["a", "b", "b", "c"] * 20)
     weights = 1 + 5 * (ROWS % 4 == 0)
@@ -107,7 +114,7 @@ def test_a_new_level_takes_the_weighted_mean_effect(kind):
     assert_close(weights @ new, weights @ eta(model, frame))
 
 
-@each(ALL)
+@each(EVERY)
 def test_intervals_are_stored_as_plain_data(kind):
     frame, y = with_column(kind, pd.cut(ROWS % 30, [-1, 2, 10, 25]))
     model = build(kind).fit(frame, y)
@@ -116,7 +123,7 @@ def test_intervals_are_stored_as_plain_data(kind):
     assert_close(eta(model, frame[:9]), eta(model, frame)[:9])
 
 
-@each(ALL)
+@each(EVERY)
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_dummies_may_come_back_as_an_array(kind):
     frame, y = with_column(kind, ["a", "b", "b", "c"] * 20)

@@ -8,12 +8,23 @@ import pytest
 from scipy import sparse
 
 import multipen as mp
-from catalogue import ADDITIVE, ALL, LINEAR, REGRESSORS, assert_close, build, each, eta, problem
+from catalogue import (
+    COX,
+    EVERY,
+    EVERY_ADDITIVE,
+    EVERY_LINEAR,
+    REGRESSORS,
+    assert_close,
+    build,
+    each,
+    eta,
+    problem,
+)
 
 OFFSET = np.sin(np.arange(80.0))
 
 
-@each(ALL)
+@each(EVERY)
 @pytest.mark.parametrize("position", [0, 2, -1])
 def test_a_column_serves_as_the_argument_does(kind, position):
     X, y = problem(kind)
@@ -21,8 +32,8 @@ def test_a_column_serves_as_the_argument_does(kind, position):
     wider = np.insert(X, position % 5, OFFSET, axis=1)
     frame = pd.DataFrame(wider, columns=list("abcde"))
     forms = [(wider, position), (frame, "abcde"[position]), (pl.from_pandas(frame), position)]
-    forms += [(sparse.csr_array(wider), position)] * (kind in LINEAR)
-    forms += [(da.from_array(wider, 30), position)] * (kind in LINEAR and kind in REGRESSORS)
+    forms += [(sparse.csr_array(wider), position)] * (kind in EVERY_LINEAR)
+    forms += [(da.from_array(wider, 30), position)] * (kind in EVERY_LINEAR and kind in REGRESSORS)
     for x, column in forms:
         model = build(kind, offset_column=column).fit(x, y)
         assert model.n_features_in_ == len(model.feature_importances_) == 5
@@ -30,7 +41,7 @@ def test_a_column_serves_as_the_argument_does(kind, position):
         assert_close(eta(model, x), eta(plain, X, offset=OFFSET), 1e-5)
         assert_close(model.predict_terms(x), plain.predict_terms(X), 1e-5)
         assert_close(model.score(x, y), plain.score(X, y, offset=OFFSET), 1e-5)
-        if kind in ADDITIVE:
+        if kind in EVERY_ADDITIVE:
             assert_close(model.mean_band(x).upper, plain.mean_band(X, offset=OFFSET).upper)
         for call in (
             lambda x=x, m=model: m.predict(x, OFFSET),
@@ -40,7 +51,7 @@ def test_a_column_serves_as_the_argument_does(kind, position):
                 call()
 
 
-@each(ALL)
+@each(EVERY)
 def test_positions_count_the_offset_column(kind):
     X, y = problem(kind)
     frame = pd.DataFrame(X).add_prefix("x").assign(x2=np.where(X[:, 2] > 0, "u", "v"))
@@ -68,7 +79,7 @@ def test_positions_count_the_offset_column(kind):
             call(wider.assign(exposure=np.nan))
 
 
-@each(ALL)
+@each(EVERY)
 def test_rows_of_no_weight_may_have_an_infinite_offset(kind):
     X, y = problem(kind, family="poisson" if kind in REGRESSORS else None)
     weights = np.arange(80) % 9 > 0
@@ -80,7 +91,10 @@ def test_rows_of_no_weight_may_have_an_infinite_offset(kind):
         assert_close(model.score(X, y, weights, infinite), plain.score(X, y, weights, OFFSET))
         by_column = build(kind, family=family, offset_column=4)
         assert_close(by_column.fit(np.c_[X, infinite], y, weights).coef_, plain.coef_)
-    assert not model.predict(X, infinite)[~weights].any()
+    if kind in COX:
+        assert not model.predict_cumulative_hazard_function(X, [1, 9], infinite)[~weights].any()
+    else:
+        assert not model.predict(X, infinite)[~weights].any()
     with pytest.raises(ValueError, match="offset contains NaN or infinity"):
         model.predict(X, -infinite)
 

@@ -8,8 +8,8 @@ from sklearn.metrics import d2_tweedie_score
 
 from catalogue import (
     ADDITIVE,
-    ALL,
     CLASSIFIERS,
+    EVERY,
     REGRESSORS,
     TUNED,
     among,
@@ -76,7 +76,7 @@ def test_the_unit_of_exposure_moves_only_the_intercept(kind):
     assert_close(years.score(X, y, offset=offset), d2_tweedie_score(y, means, power=1))
 
 
-@each(ALL)
+@each(EVERY)
 def test_a_fit_with_an_offset_predicts_only_with_one(kind):
     X, y = problem(kind)
     model = build(kind).fit(X, y, offset=X[:, 2])

@@ -6,7 +6,15 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from catalogue import ALL, TUNED, assert_close, build, each, eta, problem
+from catalogue import (
+    EVERY,
+    EVERY_TUNED,
+    assert_close,
+    build,
+    each,
+    eta,
+    problem,
+)
 
 
 def timed(kind):
@@ -28,7 +36,7 @@ def timed(kind):
     )
 
 
-@each(ALL)
+@each(EVERY)
 def test_every_form_of_a_time_gives_the_same_model(kind):
     frame, days, y = timed(kind)
     zoned = frame.assign(moment=frame.moment.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"))
@@ -49,7 +57,7 @@ def test_every_form_of_a_time_gives_the_same_model(kind):
         assert_close(eta(build(kind).fit(form, y), frame), expected)
 
 
-@each(ALL)
+@each(EVERY)
 def test_arrays_of_times(kind):
     frame, days, y = timed(kind)
     for name in "day", "wait":
@@ -59,7 +67,7 @@ def test_arrays_of_times(kind):
             assert_close(eta(build(kind, 1).fit(times, y), X), expected)
 
 
-@each(ALL)
+@each(EVERY)
 def test_missing_times_and_changes_of_kind_name_their_column(kind):
     frame, days, y = timed(kind)
     model = build(kind).fit(frame, y)
@@ -78,7 +86,7 @@ def test_missing_times_and_changes_of_kind_name_their_column(kind):
             model.predict(frame.assign(**{name: values}))
 
 
-@each(TUNED)
+@each(EVERY_TUNED)
 def test_dates_may_label_groups_of_rows(kind):
     frame, days, y = timed(kind)
     fits = [build(kind).fit(frame, y, groups=form.day) for form in (frame, days)]

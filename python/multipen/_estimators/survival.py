@@ -8,9 +8,15 @@ import numpy as np
 from multipen._backend.evaluator import Evaluator
 from multipen._estimators.columns import fitted_strata, read_columns, with_strata_levels
 from multipen._estimators.residuals import Checked, score_weights
-from multipen._input.checks import check_length, dense_array, finite_array, require
+from multipen._input.checks import check_length, dense_array, require
 from multipen._input.data import Data
-from multipen._input.survival import column_values, read_survival, stratified, with_strata
+from multipen._input.survival import (
+    column_values,
+    read_survival,
+    read_times,
+    stratified,
+    with_strata,
+)
 from multipen._model.concordance import concordance
 from multipen._model.families import FAMILIES, Family
 from multipen._model.hazards import baseline_jumps
@@ -73,7 +79,7 @@ class Survival(Checked):
         It is a step function, which stays level after the last event of the row's stratum.
         """
         eta = self.predict(X, offset)
-        times = np.atleast_1d(finite_array("times", times))
+        times = read_times("times", times)
         require(times.ndim == 1, "the shape of times", times.shape, "(n_times,)")
         codes, levels = self._strata_of(X, len(eta))
         known = {level: k for k, level in enumerate(self.strata_ or [None])}

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.stable.v2.dependencies import is_into_dataframe, is_pandas_like_dataframe
 from scipy import sparse
 
 from multipen._input.frames import as_frame
@@ -56,6 +58,11 @@ def dense_array(name: str, values: Any) -> Array:
     if hasattr(values, "__dask_graph__"):
         values = values.compute()
     require_unmasked(name, values)
+    if is_into_dataframe(values) and not is_pandas_like_dataframe(values):
+        frame = nw.from_native(values, eager_only=True)
+        # In one array with numbers, Polars would turn times into counts of their own unit.
+        if len({dtype.is_temporal() for dtype in frame.schema.values()}) > 1:
+            return np.array(frame.rows(), dtype=object)
     try:
         array = np.asarray(values)
     except ValueError as error:

@@ -1,15 +1,17 @@
 """Reads survival times, and the column of X that holds the strata."""
 
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from multipen._input.checks import finite_array, require
+from multipen._input.checks import dense_array, finite_array, require
 from multipen._input.data import Data
 from multipen._input.responses import Response
 from multipen._input.table import Strata, Table
+from multipen._input.times import as_days, as_numpy_times
 from multipen._runtime.native import Array
 
 # The columns of a survival response. A row with no entry time enters at minus infinity.
@@ -43,9 +45,27 @@ def _require_status(event: Array, times: list[Array]) -> None:
     raise ValueError(f"the status in y must be 0 or 1, but is {event[row]:g} at row {row}: {cause}")
 
 
+def read_times(name: str, values: Any) -> Array:
+    """Numbers, or durations in days."""
+    times = np.atleast_1d(dense_array(name, values))
+    if times.dtype == object and times.ndim == 1 and len(times):
+        # pandas' missing time is a date that differs from itself.
+        missing = [time is None or (isinstance(time, date) and time != time) for time in times]
+        finite_array(name, np.where(missing, np.nan, 0))
+        times = as_numpy_times(times)
+    if times.dtype.kind == "M":
+        raise ValueError(
+            f"{name} holds dates; subtract the date on which each row's clock starts, or one "
+            "common date for calendar time"
+        )
+    return finite_array(name, as_days(times, name) if times.dtype.kind == "m" else times)
+
+
 def read_survival(y: Array) -> Response:
     """All rows are in one stratum."""
-    *times, event = (finite_array("y", column) for column in _columns(y))
+    *columns, event = _columns(y)
+    times = [read_times("y", column) for column in columns]
+    event = finite_array("y", event)
     _require_status(event, times)
     entry = times[0] if len(times) == 2 else np.full(len(event), -np.inf)
     if (early := times[-1] <= entry).any():

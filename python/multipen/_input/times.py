@@ -11,12 +11,14 @@ from multipen._runtime.native import Array
 TIME_KINDS = {"M": "dates", "m": "durations"}
 
 
-def as_days(times: Array) -> Array:
+def as_days(times: Array, name: str = "X") -> Array:
     """NumPy's dates or durations, in any unit. A missing one becomes NaN."""
     if times.dtype.kind == "M":
         times = times - np.datetime64("1970-01-01")
     elif np.datetime_data(times.dtype)[0] in ("Y", "M"):
-        raise ValueError("X holds months or years, which differ in length; convert them to numbers")
+        raise ValueError(
+            f"{name} holds months or years, which differ in length; convert them to numbers"
+        )
     day = np.timedelta64(1, "D")
     # Whole days are split off first, so that equal times in any unit round to the same number.
     with np.errstate(invalid="ignore"):
