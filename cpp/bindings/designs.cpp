@@ -1,7 +1,7 @@
 #include "bindings/arrays.hpp"
-#include "design/additive_design.hpp"
 #include "design/dense_design.hpp"
 #include "design/sparse_design.hpp"
+#include "design/table_design.hpp"
 
 namespace multipen {
 namespace {
@@ -33,8 +33,13 @@ void bind_dense(py::module_& module) {
 }  // namespace
 
 void bind_designs(py::module_& module) {
+  py::class_<Gram>(module, "Gram", py::module_local())
+      .def(py::init<Matrix, Matrix, Vector>())
+      .def_readonly("dense", &Gram::dense)
+      .def_readonly("cross", &Gram::cross)
+      .def_readonly("levels", &Gram::levels);
   py::class_<Moments, std::shared_ptr<Moments>>(module, "Moments", py::module_local())
-      .def(py::init<Matrix, Matrix, Vector, double>())
+      .def(py::init<Gram, Matrix, Vector, double>())
       .def_readonly("xx", &Moments::xx)
       .def_readonly("xy", &Moments::xy)
       .def_readonly("yy", &Moments::yy)
@@ -48,6 +53,10 @@ void bind_designs(py::module_& module) {
              return released(threads, [&] { return design.moments(blocks, weights, y); });
            })
       .def("dense_columns", &Design::dense_columns)
+      .def("kernel",
+           [](const Design& design, const Indices& cols) {
+             return released(1, [&] { return design.kernel(cols); });
+           })
       .def("transpose_times",
            [](const Design& design, const Matrix& values, int threads) {
              return released(threads, [&] { return design.transpose_times(values); });
@@ -76,17 +85,25 @@ void bind_designs(py::module_& module) {
       .def_readonly("transform", &Basis::transform)
       .def_readonly("values", &Basis::values)
       .def_readonly("slopes", &Basis::slopes);
-  py::class_<DesignTerm>(module, "DesignTerm", py::module_local())
+  py::class_<NumberTerm>(module, "NumberTerm", py::module_local())
+      .def(py::init<Index, double, double>());
+  py::class_<CategoryTerm>(module, "CategoryTerm", py::module_local())
+      .def(py::init<Index, Index, Vector>());
+  py::class_<SplineTerm>(module, "SplineTerm", py::module_local())
       .def(py::init<Basis, Index, std::optional<Basis>, Index>());
   module.def("linear_basis", &linear_basis);
   module.def("category_basis", &category_basis);
   module.def("spline_basis", &spline_basis);
   module.def(
-      "additive_design",
-      [](const py::array_t<double>& x, std::vector<DesignTerm> terms) {
-        return additive_design(view_of(x), std::move(terms));
+      "table_design",
+      [](const py::array_t<double>& x, std::vector<DesignTerm> terms, bool intercept,
+         Index n_levels, int threads) {
+        return released(threads, [&, values = view_of(x)] {
+          return table_design(values, std::move(terms), intercept, n_levels);
+        });
       },
-      py::arg("x").noconvert(), py::arg("terms"), py::keep_alive<0, 1>());
+      py::arg("x").noconvert(), py::arg("terms"), py::arg("intercept"), py::arg("n_levels"),
+      py::arg("threads"), py::keep_alive<0, 1>());
   module.def("evaluate_curves", [](const Aligned<double, py::array::c_style>& knots,
                                    const Aligned<double>& values, const Aligned<double>& slopes,
                                    const Aligned<double>& x, int threads) {

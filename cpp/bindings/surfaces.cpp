@@ -32,10 +32,16 @@ Problem row_problem(const std::string& form, const Model& settings,
                     std::vector<ExactTerm> terms, FirstSplit first) {
   const auto model = std::make_shared<const Model>(settings);
   if (form == "row_net") return row_net_problem(model, rows, std::move(splits));
-  MakeSmoother smoother = form == "primal" ? primal_smoother(model, rows->design)
-                          : form == "kernel"
-                              ? kernel_smoother(model, rows->design, std::move(terms))
-                              : backfit_smoother(model, rows->design, std::move(terms));
+  MakeSmoother smoother;
+  if (form == "primal") {
+    smoother = primal_smoother(model, rows->design);
+  } else if (form == "iterative") {
+    smoother = iterative_smoother(model, rows->design);
+  } else if (form == "kernel") {
+    smoother = kernel_smoother(model, rows->design, std::move(terms));
+  } else {
+    smoother = backfit_smoother(model, rows->design, std::move(terms));
+  }
   if (const Index copies = rows->response->n_predictors(); copies > 1) {
     smoother = stacked_smoother(std::move(smoother), copies);
   }
@@ -60,6 +66,11 @@ void bind_results(py::module_& module) {
       .def_readonly("entry", &Derivatives::entry)
       .def_readonly("gap", &Derivatives::gap);
   def_slopes(derivatives, "gradient", "hessian", &Derivatives::slopes);
+
+  py::class_<Covariance>(module, "Covariance", py::module_local())
+      .def_readonly("dense", &Covariance::dense)
+      .def_readonly("loadings", &Covariance::loadings)
+      .def_readonly("variances", &Covariance::variances);
 
   py::class_<Evidence> evidence(module, "Evidence", py::module_local());
   evidence.def_readonly("misfit", &Evidence::misfit)

@@ -15,17 +15,20 @@ constexpr Index kBlock = 256;
 // A threaded task takes at least this many operations, and one pass has about kTasks of them.
 constexpr double kTaskCost = 3e7;
 constexpr double kTasks = 16;
+// Its rows cost at least this many times what it takes to set up.
+constexpr double kRowsOverSetup = 8;
 
-Index task_size(Index items, double item_cost) {
+Index task_size(Index items, double item_cost, double setup_cost) {
+  const double least = std::max(kTaskCost, kRowsOverSetup * setup_cost) / item_cost;
   return static_cast<Index>(
-      std::ceil(std::max({static_cast<double>(items) / kTasks, kTaskCost / item_cost, 1000.0})));
+      std::ceil(std::max({static_cast<double>(items) / kTasks, least, 1000.0})));
 }
 
 }  // namespace
 
 Moments& Moments::operator+=(const Moments& other) {
   if (xx.size() == 0) return *this = other;
-  xx += other.xx;
+  xx.add(1, other.xx);
   xy += other.xy;
   yy += other.yy;
   weight += other.weight;
@@ -37,7 +40,8 @@ std::vector<Moments> Design::sum_pieces(const std::vector<Indices>& pieces, cons
   std::vector<Moments> sums(pieces.size());
   Index longest = 0;
   for (Index b = 0; b < count(pieces); ++b) {
-    sums[b] = {large_zeros(cols_, cols_), Matrix::Zero(cols_, y.cols()), Vector::Zero(y.cols())};
+    sums[b] = {Gram::zeros(cols_ - n_levels_, n_levels_), Matrix::Zero(cols_, y.cols()),
+               Vector::Zero(y.cols())};
     longest = std::max(longest, count(pieces[b]));
     const Vector w = weights(pieces[b]);
     sums[b].weight = w.sum();
@@ -66,7 +70,8 @@ std::vector<Moments> Design::moments(const std::vector<Indices>& blocks, const V
   std::vector<Task> tasks;
   for (Index b = 0; b < count(blocks); b += width) {
     const Index size = together ? rows_ / width : count(blocks[b]);
-    const Index parts = std::max<Index>(1, size / task_size(rows_ / width, row_cost()));
+    const Index parts =
+        std::max<Index>(1, size / task_size(rows_ / width, row_cost(), call_cost()));
     for (Index part = 0; part < parts; ++part) tasks.push_back({b, part, parts});
   }
   std::vector<Moments> sums(blocks.size());
@@ -92,11 +97,11 @@ std::vector<Moments> Design::moments(const std::vector<Indices>& blocks, const V
         }
         parts.clear();
       });
-  for (Moments& sum : sums) mirror(sum.xx);
+  for (Moments& sum : sums) mirror(sum.xx.dense);
   return sums;
 }
 
-Matrix Design::gram(const Vector& weights) const {
+Gram Design::gram(const Vector& weights) const {
   const Indices rows = where(rows_, [&](Index i) { return weights[i] != 0; });
   return std::move(moments({rows}, weights, Matrix(rows_, 0))[0].xx);
 }
@@ -112,7 +117,7 @@ void Design::sum_products(const Indices& rows, const Vector& weights, const Matr
     const bool plain = (w.array() == 1).all();
     if (!plain) weighted = x.transpose() * w.asDiagonal();
     const View<double> left = plain ? view(x.transpose()) : view(weighted);
-    add_product(sums.xx, left, x, Part::kLower);
+    add_product(sums.xx.dense, left, x, Part::kLower);
     add_product(sums.xy, left, view(Matrix(y(some, Eigen::all))));
   }
 }
@@ -157,13 +162,27 @@ Matrix Design::transpose_times(const Matrix& values) const {
   return sums;
 }
 
-Vector Design::row_forms(const Matrix& s) const {
+Vector Design::gram_times(const Vector& weights, const Vector& v) const {
+  return transpose_times(weights.cwiseProduct(times(v)));
+}
+
+Vector Design::squares(const Vector& weights) const {
+  Vector sums = Vector::Zero(cols_);
+  for_each_block(false, [&](Index top, Index left, const View<double>& x) {
+    for (Index j = 0; j < x.cols(); ++j) {
+      sums[left + j] += x.col(j).cwiseAbs2().dot(weights.segment(top, x.rows()));
+    }
+  });
+  return sums;
+}
+
+Vector Design::row_forms(const Gram& s) const {
   Vector forms(rows_);
   parallel_for((rows_ + kBlock - 1) / kBlock, [&](Index b) {
     Matrix buffer;
     const Matrix x =
         block(range(b * kBlock, std::min(rows_, (b + 1) * kBlock)), range(0, cols_), buffer);
-    forms.segment(b * kBlock, x.rows()) = product(x, s).cwiseProduct(x).rowwise().sum();
+    forms.segment(b * kBlock, x.rows()) = product(x, s.dense).cwiseProduct(x).rowwise().sum();
   });
   return forms;
 }

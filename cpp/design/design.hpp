@@ -4,13 +4,13 @@
 
 #include <memory>
 
-#include "linalg/types.hpp"
+#include "linalg/gram.hpp"
 
 namespace multipen {
 
 // Weighted sums of products over some rows.
 struct Moments {
-  Matrix xx;
+  Gram xx;
   Matrix xy;
   Vector yy;
   double weight = 0;
@@ -22,22 +22,29 @@ class Columns;
 
 class Design {
  public:
-  Design(Index rows, Index cols) : rows_(rows), cols_(cols) {}
+  Design(Index rows, Index cols, Index n_levels = 0)
+      : rows_(rows), cols_(cols), n_levels_(n_levels) {}
   virtual ~Design() = default;
   Index rows() const { return rows_; }
   Index cols() const { return cols_; }
+  // The last columns, whose block of a Gram matrix is diagonal.
+  Index n_levels() const { return n_levels_; }
 
   // The moments of each block of rows, in one threaded pass.
   std::vector<Moments> moments(const std::vector<Indices>& blocks, const Vector& weights,
                                const Matrix& y) const;
   // X' diag(weights) X, for weights of any sign.
-  Matrix gram(const Vector& weights) const;
+  Gram gram(const Vector& weights) const;
   Matrix dense_columns(const Indices& cols) const;
 
   virtual Matrix times(const Matrix& coefs) const;
   virtual Matrix transpose_times(const Matrix& values) const;
-  // The diagonal of X S X'.
-  virtual Vector row_forms(const Matrix& s) const;
+  // X' diag(weights) X v
+  virtual Vector gram_times(const Vector& weights, const Vector& v) const;
+  // The diagonal of gram().
+  virtual Vector squares(const Vector& weights) const;
+  // The diagonal of X S X', which needs only those entries of S that a Gram matrix has.
+  virtual Vector row_forms(const Gram& s) const;
   // The sum of x x' over the given columns.
   virtual Matrix kernel(const Indices& cols) const;
   // Column access for coordinate descent.
@@ -47,13 +54,15 @@ class Design {
   virtual View<double> block(const Indices& rows, const Indices& cols, Matrix& buffer) const;
 
  protected:
-  // Adds to xy and to the lower triangle of xx.
+  // Adds to xy and to xx, of whose dense part only the lower triangle is needed.
   virtual void sum_products(const Indices& rows, const Vector& weights, const Matrix& y,
                             Moments& sums, Matrix& buffer) const;
   // Whether reading a row brings its neighbours into the cache.
   virtual bool rows_share_lines() const { return false; }
   // Roughly the operations that one row adds to sum_products, with a fixed cost for fetching it.
   virtual double row_cost() const { return 400 + static_cast<double>(cols_ * cols_); }
+  // The same for one call, however few its rows.
+  virtual double call_cost() const { return 0; }
 
  private:
   std::vector<Moments> sum_pieces(const std::vector<Indices>& pieces, const Vector& weights,
@@ -63,6 +72,7 @@ class Design {
 
   Index rows_;
   Index cols_;
+  Index n_levels_;
 };
 
 }  // namespace multipen

@@ -114,17 +114,22 @@ void solve_lower_transposed(const Eigen::Ref<const Matrix>& lower, Eigen::Ref<Ma
   for (Index j = 0; j < b.cols(); ++j) upper.solveInPlace(b.col(j));
 }
 
-Index Cholesky::factor() { return factor_in_place(lower_, kPivotFloor * lower_.diagonal(), true); }
+Index Cholesky::factor() { return factor(kPivotFloor * lower_.diagonal()); }
 
-Index Cholesky::factor(const Matrix& m, const Vector& added_diagonal, double noise) {
+Index Cholesky::factor(const Vector& floor) { return factor_in_place(lower_, floor, true); }
+
+Index Cholesky::factor(const Matrix& m, const Vector& added_diagonal) {
+  return factor(assign(m, added_diagonal, 0));
+}
+
+Vector Cholesky::assign(const Matrix& m, const Vector& added_diagonal, double noise) {
   if (lower_.rows() != m.rows()) lower_ = large_zeros(m.rows(), m.cols());
   for (Index j = 0; j < m.cols(); ++j) {
     lower_.col(j).tail(m.rows() - j) = m.col(j).tail(m.rows() - j);
   }
   lower_.diagonal() += added_diagonal;
-  const Vector floor = kPivotFloor * lower_.diagonal().array() +
-                       noise * (added_diagonal.array() == 0).cast<double>();
-  return factor_in_place(lower_, floor, true);
+  return kPivotFloor * lower_.diagonal().array() +
+         noise * (added_diagonal.array() == 0).cast<double>();
 }
 
 Matrix Cholesky::solve(Matrix b) const {

@@ -21,8 +21,11 @@ class Cholesky {
   const Matrix& lower() const { return lower_; }
   // Returns the number of dependent columns.
   Index factor();
-  // Columns with nothing added are also dependent if their pivot is within `noise`.
-  Index factor(const Matrix& m, const Vector& added_diagonal, double noise = 0);
+  // The same, with the pivot at or below which each column is dependent.
+  Index factor(const Vector& floor);
+  Index factor(const Matrix& m, const Vector& added_diagonal);
+  // Fills the matrix, and returns that floor. For columns with nothing added it includes `noise`.
+  Vector assign(const Matrix& m, const Vector& added_diagonal, double noise);
   Matrix solve(Matrix b) const;
   Matrix inverse() const;
   double log_determinant() const;

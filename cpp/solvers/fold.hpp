@@ -53,6 +53,14 @@ struct Evidence {
   double gap = 0;
 };
 
+// H^-1, for the Hessian H of the objective. A level's error is its loadings times the error of the
+// dense coefficients, plus an independent one with its own variance.
+struct Covariance {
+  Matrix dense;
+  Matrix loadings;  // a column for each level
+  Vector variances;
+};
+
 class Fold {
  public:
   virtual ~Fold() = default;
@@ -69,8 +77,7 @@ class Fold {
   virtual Evidence evidence(const Vector& /*lambdas*/, Order /*order*/) {
     throw std::logic_error("this model has no marginal likelihood");
   }
-  // H^-1, for the Hessian H of the objective.
-  virtual Matrix covariance(const Vector& /*lambdas*/) {
+  virtual Covariance covariance(const Vector& /*lambdas*/) {
     throw std::logic_error("this model has no covariance");
   }
 };

@@ -1,7 +1,6 @@
 #include "solvers/gram_splits.hpp"
 
-#include "linalg/product.hpp"
-#include "runtime/memory.hpp"
+#include <algorithm>
 
 namespace multipen {
 namespace {
@@ -9,19 +8,10 @@ namespace {
 // A loss this far below the terms that it is the difference of has lost half its digits.
 constexpr double kCancellation = 1e-8;
 
-// θ'Bθ for each column, from the lower block triangle of B.
-Vector quadratic_forms(const Matrix& b, const Matrix& coefs) {
-  constexpr Index kBlock = 96;
-  Vector forms = Vector::Zero(coefs.cols());
-  for (Index top = 0; top < b.rows(); top += kBlock) {
-    const Index height = std::min(kBlock, b.rows() - top);
-    const auto own = coefs.middleRows(top, height);
-    Matrix image = 2 * product(b.block(top, 0, height, top), coefs.topRows(top));
-    add_product(image, view(b.block(top, top, height, height)), view(own));
-    forms += image.cwiseProduct(own).colwise().sum();
-  }
-  return forms;
-}
+// Runs of this many blocks are summed in advance, and runs of those, and so on, once there are
+// more blocks than the second number. A training set is then a few sums, however many the blocks.
+constexpr Index kRunLength = 4;
+constexpr Index kFewBlocks = 16;
 
 }  // namespace
 
@@ -32,25 +22,53 @@ GramSplits::GramSplits(std::vector<std::shared_ptr<const Moments>> blocks,
       splits_(std::move(splits)),
       rows_(std::move(rows)),
       block_rows_(std::move(block_rows)),
-      sums_(splits_.size()) {}
+      sums_(splits_.size()) {
+  for (const Blocks* below = &blocks_; count(*below) > (runs_.empty() ? kFewBlocks : kRunLength);
+       below = &runs_.back()) {
+    Blocks runs;
+    for (Index first = 0; first + kRunLength <= count(*below); first += kRunLength) {
+      auto sum = std::make_shared<Moments>();
+      for (Index k = 0; k < kRunLength; ++k) *sum += *(*below)[first + k];
+      runs.push_back(std::move(sum));
+    }
+    runs_.push_back(std::move(runs));
+  }
+}
+
+std::vector<const Moments*> GramSplits::parts_of(Indices members) const {
+  std::sort(members.begin(), members.end());
+  std::vector<const Moments*> parts;
+  for (Index depth = 0; !members.empty(); ++depth) {
+    Indices whole_runs;
+    for (Index k = 0; k < count(members); ++k) {
+      const Index last = k + kRunLength - 1;
+      if (depth < count(runs_) && members[k] % kRunLength == 0 && last < count(members) &&
+          members[last] == members[k] + kRunLength - 1) {
+        whole_runs.push_back(members[k] / kRunLength);
+        k = last;
+      } else {
+        parts.push_back((depth == 0 ? blocks_ : runs_[depth - 1])[members[k]].get());
+      }
+    }
+    members = std::move(whole_runs);
+  }
+  return parts;
+}
 
 std::shared_ptr<const Moments> GramSplits::train(Index split) const {
   const std::scoped_lock lock(sums_[split].mutex);
   if (auto held = sums_[split].train.lock()) return held;
-  const auto parts = pick(blocks_, splits_[split].train);
+  const std::vector<const Moments*> parts = parts_of(splits_[split].train);
   const Moments& first = *parts[0];
-  auto mean = std::make_shared<Moments>(Moments{large_matrix(first.xx.rows(), first.xx.cols()),
-                                                Matrix::Zero(first.xy.rows(), first.xy.cols()),
-                                                Vector::Zero(first.yy.size())});
-  for (const auto& part : parts) mean->weight += part->weight;
+  auto mean = std::make_shared<Moments>(
+      Moments{Gram::zeros(first.xx.n_dense(), first.xx.n_levels()),
+              Matrix::Zero(first.xy.rows(), first.xy.cols()), Vector::Zero(first.yy.size())});
+  for (const Moments* part : parts) mean->weight += part->weight;
   const double share = 1 / mean->weight;
-  for (const auto& part : parts) {
+  for (const Moments* part : parts) {
+    mean->xx.add(share, part->xx);
     mean->xy += share * part->xy;
     mean->yy += share * part->yy;
-  }
-  for (Index j = 0; j < first.xx.cols(); ++j) {
-    mean->xx.col(j).setZero();
-    for (const auto& part : parts) mean->xx.col(j) += share * part->xx.col(j);
   }
   sums_[split].train = mean;
   return mean;
@@ -69,13 +87,13 @@ const Moments& GramSplits::validation(Index split) const {
 
 Matrix GramSplits::loss_gradients(Index split, const Matrix& coefs, const Indices& targets) const {
   const Moments& held = validation(split);
-  return 2 / held.weight * (product(held.xx, coefs) - held.xy(Eigen::all, targets));
+  return 2 / held.weight * (held.xx.times(coefs) - held.xy(Eigen::all, targets));
 }
 
 Vector GramSplits::losses(Index split, const Matrix& coefs, const Indices& targets) const {
   const Moments& held = validation(split);
   const Vector diagonal = held.xx.diagonal();
-  Vector losses = quadratic_forms(held.xx, coefs);
+  Vector losses = held.xx.quadratic_forms(coefs);
   Indices inexact;
   for (Index m = 0; m < coefs.cols(); ++m) {
     losses[m] += held.yy[targets[m]] - (2 * held.xy.col(targets[m]).dot(coefs.col(m)));

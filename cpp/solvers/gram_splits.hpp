@@ -31,13 +31,18 @@ class GramSplits {
   Matrix loss_gradients(Index split, const Matrix& coefs, const Indices& targets) const;
 
  private:
+  using Blocks = std::vector<std::shared_ptr<const Moments>>;
   struct Sums {
     std::mutex mutex;
     std::weak_ptr<const Moments> train;
     Moments validation;
   };
 
-  std::vector<std::shared_ptr<const Moments>> blocks_;
+  // Few moments that sum to those of the given blocks, which must be distinct.
+  std::vector<const Moments*> parts_of(Indices members) const;
+
+  Blocks blocks_;
+  std::vector<Blocks> runs_;
   std::vector<BlockSplit> splits_;
   std::shared_ptr<const Rows> rows_;
   std::vector<RowSet> block_rows_;

@@ -1,5 +1,7 @@
 #include "solvers/sensitivity.hpp"
 
+#include <random>
+
 #include "linalg/product.hpp"
 
 namespace multipen {
@@ -24,6 +26,24 @@ Sensitivity coefficient_sensitivity(const LocalPenalty& penalty, const Matrix& t
     result.cross.middleCols(t * size, size) = penalty.times_l2_parts(products).transpose();
   }
   return result;
+}
+
+// The degrees of freedom are the diagonal of M = I - S^½ H^-1 S^½, whose eigenvalues lie in [0, 1].
+// For random signs z, the sum of z∘Mz over some entries has at most twice its mean for a variance.
+Vector estimated_edf(const LocalPenalty& penalty, const Solve& solve) {
+  constexpr Index kMostProbes = 16;
+  constexpr double kRelativeVariance = 1e-4;
+  const Vector roots = penalty.l2.cwiseSqrt();
+  std::mt19937_64 random;  // NOLINT(*-random-generator-seed): fits must be repeatable
+  Vector sums = Vector::Zero(penalty.n_parameters());
+  double probes = 0;
+  while (probes < kMostProbes && (probes == 0 || kRelativeVariance * sums.minCoeff() < 2)) {
+    Vector z(roots.size());
+    for (Index i = 0; i < z.size(); ++i) z[i] = random() % 2 == 0 ? roots[i] : -roots[i];
+    sums += penalty.allot(1 - z.cwiseProduct(solve(z)).array());
+    ++probes;
+  }
+  return (sums / probes).cwiseMax(0.0);
 }
 
 Matrix held_out_curvature(const Expansion& scoring, const Expansion& training,

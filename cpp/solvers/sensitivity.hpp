@@ -26,6 +26,10 @@ using Solve = std::function<Matrix(const Matrix&)>;
 Sensitivity coefficient_sensitivity(const LocalPenalty& penalty, const Matrix& theta,
                                     const Matrix& adjoint, const Solve& solve, Order order);
 
+// Each parameter's degrees of freedom, from a few solves with random signs, which are the same in
+// every call. The standard error of an estimate d is at most the larger of d / 100 and √(d / 8).
+Vector estimated_edf(const LocalPenalty& penalty, const Solve& solve);
+
 // B times `moves`, where both are in η: twice the Hessian of the scoring loss, less the third
 // derivative of the training loss along X a.
 Matrix held_out_curvature(const Expansion& scoring, const Expansion& training,

@@ -9,7 +9,8 @@ from scipy import stats
 
 import multipen as mp
 from catalogue import ADDITIVE, ALL, assert_close, build, each, problem
-from multipen._estimators.concurvity import MOST_LEVELS, NO_TERM
+from multipen._estimators.concurvity import NO_TERM
+from multipen._model.design import FEW_LEVELS
 from outcomes import OUTCOMES, ask_r, draw, model_for
 
 R_FAMILIES = {
@@ -218,13 +219,13 @@ def test_an_interaction_does_not_stand_in_for_its_own_columns():
     assert model.concurvity_.max() < 0.1
 
 
-@pytest.mark.parametrize("n_levels", [MOST_LEVELS, MOST_LEVELS + 1])
+@pytest.mark.parametrize("n_levels", [FEW_LEVELS, FEW_LEVELS + 1])
 def test_a_category_of_many_levels_is_left_out(n_levels):
     rng = np.random.default_rng(0)
     codes = np.arange(1000) % n_levels
     X = pd.DataFrame({"size": rng.normal(size=n_levels)[codes], "shop": pd.Categorical(codes)})
     model = mp.AdditiveSpline(1e-3).fit(X, X["size"] + rng.normal(size=1000))
-    if n_levels > MOST_LEVELS:
+    if n_levels > FEW_LEVELS:
         np.testing.assert_array_equal(model.concurvity_, [0, np.nan])
         assert model.stand_ins_.tolist() == [NO_TERM] * 2
     else:

@@ -16,7 +16,7 @@ class GramNetFold final : public NetFold {
         cols_(range(0, model_->penalty.n_coefficients())),
         train_(splits_->train(split)) {
     const Moments& train = *train_;
-    solver_.set_gram(train.xx, 0);
+    solver_.set_gram(train.xx.dense, 0);
     solver_.anchor(Vector::Zero(count(cols_)), train.xy.col(target), train.yy[target],
                    std::sqrt(train.yy[target]));
   }
@@ -70,7 +70,9 @@ class GramNetFold final : public NetFold {
     return splits_->losses(split_, coefs, Indices(path.size(), target_));
   }
 
-  Vector training_means(const Indices& cols) const override { return train_->xx.col(0)(cols); }
+  Vector training_means(const Indices& cols) const override {
+    return train_->xx.dense.col(0)(cols);
+  }
 
   Vector loss_gradient(const NetSolution& fit) const override {
     return splits_->loss_gradients(split_, dense(fit), {target_}).col(0)(fit.support);
@@ -83,7 +85,7 @@ class GramNetFold final : public NetFold {
   Slopes slopes(const Sensitivity& sensitivity, const NetSolution& fit,
                 const Vector& /*adjoint*/) const override {
     const Moments& held = splits_->validation(split_);
-    const Matrix curvature = 2 / held.weight * held.xx(fit.support, fit.support);
+    const Matrix curvature = 2 / held.weight * held.xx.dense(fit.support, fit.support);
     return loss_slopes(sensitivity, sensitivity.moves, product(curvature, sensitivity.moves));
   }
 

@@ -185,10 +185,12 @@ Vector NetFold::edf(const Vector& lambdas) {
   Vector shares = Vector::Ones(count(support));
   if (!penalty.l2.isZero(0)) {
     const auto local = hessian(support);
-    if (!local.first->is_direct()) return Vector::Constant(model_->penalty.n_parameters(), kNaN);
-    const Matrix identity = Matrix::Identity(count(support), count(support));
+    const Solve solve = [&](const Matrix& b) {
+      return local.first->solve(local.second, penalty.l2, b);
+    };
+    if (!local.first->is_direct()) return estimated_edf(penalty, solve);
     shares -=
-        local.first->solve(local.second, penalty.l2, identity).diagonal().cwiseProduct(penalty.l2);
+        solve(Matrix::Identity(count(support), count(support))).diagonal().cwiseProduct(penalty.l2);
   }
   return penalty.allot(shares);
 }

@@ -184,7 +184,7 @@ class BackfitSmoother final : public Smoother {
   Index size_ = 0;
   std::vector<KalmanSmoother> smoothers_;
   Vector weights_;
-  Matrix gram_;
+  Gram gram_;
   std::vector<Vector> knot_weights_;
   std::optional<KalmanSmoother::Posterior> posterior_;
   double gap_ = 0;

@@ -1,4 +1,3 @@
-#include "linalg/product.hpp"
 #include "runtime/parallel.hpp"
 #include "solvers/quadratic/normal_equations.hpp"
 #include "solvers/quadratic/smoother.hpp"
@@ -44,7 +43,7 @@ class GramRidgeFold final : public Fold {
     if (order == Order::kHessian) {
       const Moments& held = splits_->validation(split_);
       result.slopes = loss_slopes(sensitivity, sensitivity.moves,
-                                  2 / held.weight * product(held.xx, sensitivity.moves));
+                                  2 / held.weight * held.xx.times(sensitivity.moves));
     }
     return result;
   }
@@ -62,9 +61,9 @@ class GramRidgeFold final : public Fold {
     return result;
   }
 
-  Matrix covariance(const Vector& lambdas) override {
+  Covariance covariance(const Vector& lambdas) override {
     solve(lambdas);
-    return equations_.inverse();
+    return equations_.covariance();
   }
 
  private:

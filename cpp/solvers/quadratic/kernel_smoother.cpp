@@ -5,13 +5,10 @@
 // and group j's coefficients are X_j'α / λ_j. On the weighted rows T this needs the factor of
 // B = I + W^½ K W^½. A state stacks α, η and β.
 
-#include <mutex>
-
 #include "linalg/cholesky.hpp"
 #include "linalg/product.hpp"
 #include "runtime/memory.hpp"
-#include "runtime/parallel.hpp"
-#include "solvers/quadratic/exact_term.hpp"
+#include "solvers/quadratic/kernels.hpp"
 
 namespace multipen {
 namespace {
@@ -19,72 +16,6 @@ namespace {
 // Where a zero penalty leaves the fit open, this multiple of the group's variance stands in for it,
 // which gives the interpolating fit of least norm.
 constexpr double kVanishing = 1e-13;
-
-// What the folds share.
-class Kernels {
- public:
-  Kernels(std::shared_ptr<const Model> model, std::shared_ptr<const Design> design,
-          std::vector<ExactTerm> terms)
-      : model(std::move(model)), design(std::move(design)), terms(std::move(terms)) {
-    const Index n = this->design->rows();
-    const Penalty& penalty = this->model->penalty;
-    if (!penalty.is_group_ridge()) throw std::logic_error("the kernel form needs a group ridge");
-    const Indices& groups = penalty.owners();
-    members.resize(penalty.n_parameters());
-    for (Index j = 0; j < count(groups); ++j) {
-      (groups[j] == kUnpenalized ? unpenalized : members[groups[j]]).push_back(j);
-    }
-    // Long groups are summed in parts, so that one group can use every thread.
-    const auto part = std::max<Index>({1024, count(groups) / 12, 30000000 / (n * n)});
-    std::vector<std::pair<Index, Indices>> tasks;
-    for (Index g = 0; g < count(members); ++g) {
-      const Index parts = (count(members[g]) + part - 1) / part;
-      for (Index k = 0; k < parts; ++k) {
-        const Index size = (count(members[g]) + parts - 1) / parts;
-        tasks.emplace_back(g, slice(members[g], k * size, size));
-      }
-    }
-    each.resize(members.size());
-    parallel_merge(
-        count(tasks), [&](Index t) { return this->design->kernel(tasks[t].second); },
-        [&](Index t, Matrix& sum) {
-          Matrix& kernel = each[tasks[t].first];
-          if (kernel.size() != 0) sum += kernel;
-          kernel.swap(sum);
-        });
-    for (const ExactTerm& term : this->terms) each[term.group] = term.kernel();
-    for (Matrix& kernel : each) {
-      if (kernel.size() == 0) kernel.setZero(n, n);
-    }
-  }
-
-  // The lower triangle of sum_j scales_j K_j. Folds ask for the same sum one after another.
-  std::shared_ptr<const Matrix> sum(const Vector& scales) const {
-    const std::scoped_lock lock(mutex_);
-    if (sum_ && scales == scales_) return sum_;
-    const Index n = design->rows();
-    auto total = std::make_shared<Matrix>(large_matrix(n, n));
-    for (Index i = 0; i < n; ++i) {
-      auto column = total->col(i).tail(n - i);
-      column.setZero();
-      for (Index g = 0; g < scales.size(); ++g) column += scales[g] * each[g].col(i).tail(n - i);
-    }
-    scales_ = scales;
-    return sum_ = total;
-  }
-
-  std::shared_ptr<const Model> model;
-  std::shared_ptr<const Design> design;
-  std::vector<ExactTerm> terms;
-  std::vector<Indices> members;
-  Indices unpenalized;
-  std::vector<Matrix> each;
-
- private:
-  mutable std::mutex mutex_;
-  mutable Vector scales_;
-  mutable std::shared_ptr<const Matrix> sum_;
-};
 
 class KernelSmoother final : public Smoother {
  public:
@@ -196,7 +127,7 @@ class KernelSmoother final : public Smoother {
     Matrix parts(n_, groups * both.cols());
     for (Index g = 0; g < groups; ++g) {
       parts(Eigen::all, Eigen::seqN(g, both.cols(), groups)) =
-          scales_[g] * product(both.transpose(), kernels_->each[g]).transpose();
+          scales_[g] * kernels_->times(g, both);
     }
     const auto part = [&](Index t) { return parts.middleCols(t * groups, groups); };
     Sensitivity result{Matrix(groups, targets), {}, {}};
@@ -225,6 +156,7 @@ class KernelSmoother final : public Smoother {
         projection() * (weights_.array() > 0).select(u.cwiseQuotient(weights_), 0).asDiagonal();
     Matrix sandwich = Matrix::Zero(n_, n_);
     add_product(sandwich, view(scaled), view(projection_), Part::kLower);
+    mirror(sandwich);
     return {traces(sandwich), {}};
   }
 
@@ -248,7 +180,7 @@ class KernelSmoother final : public Smoother {
       const Indices& members = kernels_->members[g];
       const bool fits = !members.empty() && count(free) + count(members) < count(train_);
       if (fits) free.insert(free.end(), members.begin(), members.end());
-      const double variance = kernels_->each[g].diagonal().mean() / static_cast<double>(n_);
+      const double variance = kernels_->trace(g) / static_cast<double>(n_ * n_);
       scales_[g] = fits || variance == 0 ? 0 : 1 / (kVanishing * variance);
     }
     if (free == free_ && free_columns_.rows() == n_) return;
@@ -273,18 +205,8 @@ class KernelSmoother final : public Smoother {
     return projection_;
   }
 
-  // tr(M K_j) / λ_j, from the lower triangle of M.
-  Vector traces(const Matrix& m) const {
-    Vector sums = Vector::Zero(scales_.size());
-    for (Index i = 0; i < n_; ++i) {
-      for (Index g = 0; g < sums.size(); ++g) {
-        const Matrix& kernel = kernels_->each[g];
-        sums[g] +=
-            (2 * m.col(i).tail(n_ - i).dot(kernel.col(i).tail(n_ - i))) - (m(i, i) * kernel(i, i));
-      }
-    }
-    return sums.cwiseProduct(scales_);
-  }
+  // tr(M K_j) / λ_j
+  Vector traces(const Matrix& m) const { return kernels_->traces(m).cwiseProduct(scales_); }
 
   std::shared_ptr<const Kernels> kernels_;
   Index n_;

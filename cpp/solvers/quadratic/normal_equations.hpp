@@ -1,4 +1,11 @@
 // Ridge in primal form: H = G + diag(the L2 weights), factored directly.
+//
+// Any levels are eliminated first. With D their diagonal block and C their cross products, what is
+// factored is the Schur complement R = H_dense - C D^-1 C', and
+//
+//   H^-1 = diag(0, D^-1) + F R^-1 F',   F = [I; -D^-1 C'].
+//
+// One parameter at most may act on the levels.
 #pragma once
 
 #include "linalg/cholesky.hpp"
@@ -10,24 +17,36 @@ class NormalEquations {
  public:
   explicit NormalEquations(const Model& model) : model_(model) {}
 
-  void factor(const Matrix& gram, const Vector& lambdas);
-  Matrix solve(const Matrix& b) const { return factor_.solve(b); }
+  // `gram` must stay as it is while the factor is in use.
+  void factor(const Gram& gram, const Vector& lambdas);
+  Matrix solve(const Matrix& b) const;
   const LocalPenalty& penalty() const { return penalty_; }
-  const Matrix& inverse();
+  // The entries of H^-1 that a Gram matrix has.
+  const Gram& inverse();
+  Covariance covariance();
   Sensitivity sensitivity(const Matrix& theta, const Matrix& adjoint, Order order) const;
   // Fills the determinant and, with derivatives, its slopes at fixed G and the degrees of freedom.
   void add_determinant(Evidence& evidence, Order order);
-  // The slopes of tr(H^-1 U).
-  Slopes trace_slopes(const Matrix& u, Order order);
+  // The slopes of tr(H^-1 U). With levels there is no Hessian.
+  Slopes trace_slopes(const Gram& u, Order order);
 
  private:
-  // Entry (j, k) is s_j'm s_k, for the diagonals s of S_j and S_k.
+  // Entry (j, k) is s_j'm s_k, for the diagonals s of S_j and S_k, over the dense columns.
   Matrix block_sums(const Matrix& m) const;
+  // The same for the squares of the entries of H^-1, over the pairs that have a level.
+  Matrix level_block_sums() const;
+  // sum += C diag(scales) C', in the lower triangle.
+  void add_level_products(const Vector& scales, Matrix& sum) const;
 
   const Model& model_;
+  const Gram* gram_ = nullptr;
   LocalPenalty penalty_;
+  LocalPenalty dense_penalty_;
+  // D^-1, with zero for a level that has neither a row nor a penalty.
+  Vector level_variances_;
   Cholesky factor_;
-  Matrix inverse_;
+  Gram inverse_;
+  bool has_inverse_ = false;
 };
 
 }  // namespace multipen

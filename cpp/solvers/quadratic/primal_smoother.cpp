@@ -34,6 +34,10 @@ class PrimalSmoother final : public Smoother {
     return result;
   }
 
+  Slopes misfit_slopes(const Matrix& state, Order order) override {
+    return multipen::misfit_slopes(equations_.sensitivity(state, state, order));
+  }
+
   Vector leverage_complements() override {
     return 1 - weights_.array() * design_->row_forms(equations_.inverse()).array();
   }
@@ -46,13 +50,13 @@ class PrimalSmoother final : public Smoother {
     equations_.add_determinant(evidence, order);
   }
 
-  Matrix covariance() override { return equations_.inverse(); }
+  Covariance covariance() override { return equations_.covariance(); }
 
  private:
   std::shared_ptr<const Model> model_;
   std::shared_ptr<const Design> design_;
   Vector weights_;
-  Matrix gram_;
+  Gram gram_;
   NormalEquations equations_;
 };
 

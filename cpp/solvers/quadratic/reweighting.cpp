@@ -10,6 +10,7 @@ namespace {
 constexpr double kRenewalShare = 0.03;
 // Steps that are this small and have stopped shrinking are rounding error.
 constexpr double kStalledStep = 1e-13;
+constexpr double kStalledShare = 0.1;
 // Separated classes drive the objective to zero, so steps are measured against this share of the
 // null objective too.
 constexpr double kNullShare = 1e-3;
@@ -19,11 +20,13 @@ constexpr Index kMostCorrections = 500;
 
 }  // namespace
 
-Reweighting::Reweighting(Smoother& smoother, const Loss& loss, const Vector& offset)
+Reweighting::Reweighting(Smoother& smoother, const Loss& loss, const Vector& offset,
+                         std::shared_ptr<const Vector> start)
     : smoother_(smoother),
       loss_(loss),
       offset_(offset),
-      null_objective_(loss.deviance(offset) / 2),
+      start_(std::move(start)),
+      null_objective_(loss.deviance(offset_) / 2),
       objective_(null_objective_) {}
 
 bool Reweighting::renew() {
@@ -44,15 +47,18 @@ std::optional<NewtonStep> Reweighting::solve(const Vector& lambdas, double tol) 
   last_step_ = kInfinity;
   std::optional<NewtonStep> last;
   // A state means something only at its own λ, so the start is one step from the old η.
-  if (expansion_ ? smoother_.factor(lambdas) : refactor_at(offset_)) {
+  if (expansion_ ? smoother_.factor(lambdas) : refactor_at(start_ ? *start_ : offset_)) {
     last = minimise_by_newton(loss_, offset_, null_objective_, *this, full_step());
   }
   if (!last) expansion_.reset();
+  start_.reset();
   return last;
 }
 
 Estimate Reweighting::full_step() {
-  Vector state = smoother_.solve(weights_.cwiseProduct(eta_ - offset_) + expansion_->residual);
+  const double scale = (2 * (objective_ + (kNullShare * null_objective_))) + kTiny;
+  Vector state = smoother_.fit(weights_.cwiseProduct(eta_ - offset_) + expansion_->residual,
+                               kStepAccuracy, Vector::Constant(1, tol_ * scale));
   Vector eta = offset_ + smoother_.predict(state);
   if (!expansion_->is_diagonal()) {
     const Matrix further = correction(eta - eta_, kStepAccuracy);
@@ -60,8 +66,7 @@ Estimate Reweighting::full_step() {
     eta += smoother_.predict(further);
   }
   step_before_ = last_step_;
-  last_step_ = weights_.dot((eta - eta_).cwiseAbs2()) /
-               ((2 * (objective_ + (kNullShare * null_objective_))) + kTiny);
+  last_step_ = weights_.dot((eta - eta_).cwiseAbs2()) / scale;
   return {std::move(state), std::move(eta)};
 }
 
@@ -70,8 +75,11 @@ std::optional<NewtonStep> Reweighting::step(const NewtonPoint& point) {
   expansion_ = point.expansion;
   objective_ = point.objective;
   const bool slow = point.damped || last_step_ > kRenewalShare * step_before_;
-  if (slow && last_step_ < kStalledStep && point.round > 2) return NewtonStep{point.fit, 0, true};
-  if ((slow || last_step_ > kRenewalShare) && !renew()) return std::nullopt;
+  const bool stalled =
+      (point.damped || last_step_ > kStalledShare * step_before_) && last_step_ < kStalledStep;
+  if (stalled && point.round > 2) return NewtonStep{point.fit, 0, true};
+  const bool is_due = slow || last_step_ > kRenewalShare || smoother_.is_iterative();
+  if (is_due && !renew()) return std::nullopt;
   if (slow) last_step_ = kInfinity;
   Estimate next = full_step();
   const bool done = last_step_ <= tol_;

@@ -11,8 +11,9 @@ namespace multipen {
 
 class Reweighting final : private Subproblem {
  public:
-  // All three must outlive this.
-  Reweighting(Smoother& smoother, const Loss& loss, const Vector& offset);
+  // The first three must outlive this. The first fit starts at the η `start`, if there is one.
+  Reweighting(Smoother& smoother, const Loss& loss, const Vector& offset,
+              std::shared_ptr<const Vector> start);
 
   // Starts from the last fit. `tol` bounds the last squared step, relative to the objective.
   std::optional<NewtonStep> solve(const Vector& lambdas, double tol);
@@ -33,6 +34,7 @@ class Reweighting final : private Subproblem {
   Smoother& smoother_;
   const Loss& loss_;
   const Vector& offset_;
+  std::shared_ptr<const Vector> start_;
   double null_objective_;
 
   Vector lambdas_;

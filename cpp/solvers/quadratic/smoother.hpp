@@ -20,6 +20,15 @@ class Smoother {
   virtual bool factor(const Vector& lambdas) = 0;
   // H^-1 X'b, for b on all rows; the fit is at b = w z.
   virtual Matrix solve(const Matrix& b) = 0;
+  // solve(b) for the b of a fit. An iterative form goes on from its last fit, until the error has
+  // shrunk by `gain`, or until its square is within `enough`, in the units of the deviance.
+  virtual Matrix fit(const Matrix& b, double /*gain*/, const Vector& /*enough*/) {
+    return solve(b);
+  }
+  // Whether it has no factor, so that new weights cost nothing, and there are no determinants.
+  virtual bool is_iterative() const { return false; }
+  // The relative accuracy that is asked of an iterative form's solves.
+  virtual void set_accuracy(double /*accuracy*/) {}
   // The relative error that the solves since factor() have left, if they stopped short.
   virtual double gap() const { return 0; }
 
@@ -29,6 +38,9 @@ class Smoother {
   virtual Vector penalty(const Matrix& state) const = 0;
   // Its moves are those of η.
   virtual Sensitivity sensitivity(const Matrix& state, const Matrix& adjoint, Order order) = 0;
+  virtual Slopes misfit_slopes(const Matrix& state, Order order) {
+    return multipen::misfit_slopes(sensitivity(state, state, order));
+  }
   // z - η on the weighted rows, without cancellation where the form can avoid it.
   virtual Matrix residuals(const Matrix& state, const Matrix& z) const {
     return z - predict(state);
@@ -41,7 +53,7 @@ class Smoother {
   // Fills the determinant and, with derivatives, its slopes at fixed weights and the degrees of
   // freedom.
   virtual void add_determinant(Evidence& evidence, Order order) = 0;
-  virtual Matrix covariance() { throw std::logic_error("this form has no covariance"); }
+  virtual Covariance covariance() { throw std::logic_error("this form has no covariance"); }
 };
 
 using MakeSmoother = std::function<std::unique_ptr<Smoother>()>;
@@ -49,6 +61,11 @@ using MakeSmoother = std::function<std::unique_ptr<Smoother>()>;
 // The primal form: a p x p factorisation.
 MakeSmoother primal_smoother(std::shared_ptr<const Model> model,
                              std::shared_ptr<const Design> design);
+
+// The same without a factorisation, by conjugate gradients. It gives no second derivatives and no
+// leverages, and only an estimate of the degrees of freedom.
+MakeSmoother iterative_smoother(std::shared_ptr<const Model> model,
+                                std::shared_ptr<const Design> design);
 
 // One smoother for each of several linear predictors that sum to zero in every row, and that have
 // the same weights. Coefficient j of predictor k is number j * copies + k.

@@ -1,5 +1,7 @@
 #include "solvers/quadratic/smoother_fold.hpp"
 
+#include <cmath>
+
 #include "runtime/parallel.hpp"
 
 namespace multipen {
@@ -9,6 +11,11 @@ namespace {
 // exact as rounding allows. A search, which asks for second derivatives, can bear the second.
 constexpr double kStepTol = 1e-17;
 constexpr double kSearchStepTol = 1e-8;
+// The relative accuracy of an iterative form's solves for a gradient, and for a search's.
+constexpr double kGradientAccuracy = 1e-9;
+constexpr double kSearchAccuracy = 1e-2;
+// The same for the degrees of freedom, whose error is the square of this.
+constexpr double kEdfAccuracy = 1e-3;
 // The relative accuracy of solves with a Hessian that is not diagonal.
 constexpr double kHessianAccuracy = 1e-8;
 // The points in one task. Each is a factorisation, so a short walk already pays for its thread.
@@ -28,7 +35,7 @@ SmootherFold::SmootherFold(SmootherData data, Indices targets, Weights train, We
     y_ = data_.rows->response->y()(Eigen::all, targets_);
     smoother_->set_weights(this->train());
   } else {
-    reweighting_.emplace(*smoother_, *training_loss_, data_.rows->offset);
+    reweighting_.emplace(*smoother_, *training_loss_, data_.rows->offset, *data_.start);
   }
 }
 
@@ -45,7 +52,8 @@ const Loss& SmootherFold::scoring_loss(Index target) {
 
 bool SmootherFold::solve(const Vector& lambdas, double tol) {
   checkpoint();
-  if (solved_ && lambdas == lambdas_ && (!reweighting_ || tol_ <= tol)) return true;
+  const bool is_exact = !reweighting_ && !smoother_->is_iterative();
+  if (solved_ && lambdas == lambdas_ && (is_exact || tol_ <= tol)) return true;
   solved_ = false;
   lambdas_ = lambdas;
   tol_ = tol;
@@ -58,14 +66,17 @@ bool SmootherFold::solve(const Vector& lambdas, double tol) {
     gap_ = last->gap;
   } else {
     if (!smoother_->factor(lambdas)) return false;
-    state_ = smoother_->solve(train().asDiagonal() * y_);
+    const Matrix weighted = train().asDiagonal() * y_;
+    state_ = smoother_->fit(weighted, 0, tol * weighted.cwiseProduct(y_).colwise().sum());
     eta_.resize(0, 0);
   }
   return solved_ = true;
 }
 
 bool SmootherFold::solve_and_factor(const Vector& lambdas, Order order) {
-  solve(lambdas, order == Order::kHessian ? kSearchStepTol : kStepTol);
+  const bool searches = order == Order::kHessian;
+  smoother_->set_accuracy(searches ? kSearchAccuracy : kGradientAccuracy);
+  solve(lambdas, searches ? kSearchStepTol : kStepTol);
   if (solved_ && !factored_ && reweighting_) solved_ = factored_ = reweighting_->refactor_at(eta_);
   return solved_;
 }
@@ -103,8 +114,14 @@ Matrix SmootherFold::losses() {
 
 Trace SmootherFold::walk(const Matrix& lambdas, Want want) {
   Trace trace{{}, Vector::Zero(lambdas.cols())};
+  double tol = kStepTol;
+  if (smoother_->is_iterative()) {
+    // Each digit costs as much as the one before. A single fit, which the user reads, gets more.
+    const bool polish = want == Want::kCoefficients && lambdas.cols() == 1;
+    tol = std::max(kStepTol, std::pow(std::min(data_.model->tol, 1.0), polish ? 2 : 1));
+  }
   for (Index m = 0; m < lambdas.cols(); ++m) {
-    if (!solve(lambdas.col(m), kStepTol) && want == Want::kCoefficients) continue;
+    if (!solve(lambdas.col(m), tol) && want == Want::kCoefficients) continue;
     const Matrix values = want == Want::kLosses ? losses() : coefficients();
     if (trace.values.size() == 0) trace.values.setConstant(values.size(), lambdas.cols(), kNaN);
     trace.values.col(m) = values.reshaped();
@@ -137,13 +154,17 @@ Evidence SmootherFold::evidence(const Vector& lambdas, Order order) {
   if (!solve_and_factor(lambdas, order)) return result;
   result.gap = gap();
   smoother_->add_determinant(result, order);
-  if (order != Order::kValue) result.misfit_slopes = misfit_slopes(sensitivity(state_, order));
+  if (order != Order::kValue) {
+    result.misfit_slopes = needs_correction() ? misfit_slopes(sensitivity(state_, order))
+                                              : smoother_->misfit_slopes(state_, order);
+  }
   result.penalty = smoother_->penalty(state_);
   if (!reweighting_) {
     result.misfit = smoother_->residuals(state_, y_).cwiseAbs2().transpose() * train();
     result.misfit += result.penalty;
     return result;
   }
+  if (held_.total == 0) *data_.start = std::make_shared<const Vector>(eta_);
   result.misfit = result.penalty.array() + training_loss_->deviance(eta_.col(0));
   if (order == Order::kValue) return result;
   // The weights move with η, and each moves log|H| by its leverage over itself. The Hessian leaves
@@ -157,7 +178,16 @@ Evidence SmootherFold::evidence(const Vector& lambdas, Order order) {
   return result;
 }
 
-Matrix SmootherFold::covariance(const Vector& lambdas) {
+Vector SmootherFold::edf(const Vector& lambdas) {
+  Evidence result;
+  if (!solve_and_factor(lambdas, smoother_->is_iterative() ? Order::kHessian : Order::kGradient))
+    return {};
+  smoother_->set_accuracy(kEdfAccuracy);
+  smoother_->add_determinant(result, Order::kGradient);
+  return result.edf;
+}
+
+Covariance SmootherFold::covariance(const Vector& lambdas) {
   solve_and_factor(lambdas, Order::kValue);
   return smoother_->covariance();
 }

@@ -10,6 +10,10 @@ struct SmootherData {
   std::shared_ptr<const Model> model;
   std::shared_ptr<const Rows> rows;
   MakeSmoother smoother;
+  // The η at which the evidence of all rows was last taken, if it has been. New folds start there.
+  // Evidence is never taken while other folds run.
+  std::shared_ptr<std::shared_ptr<const Vector>> start =
+      std::make_shared<std::shared_ptr<const Vector>>();
 };
 
 class SmootherFold : public Fold {
@@ -18,7 +22,8 @@ class SmootherFold : public Fold {
   Trace walk(const Matrix& lambdas, Want want) override;
   Derivatives derivatives(const Vector& lambdas, Order order) override;
   Evidence evidence(const Vector& lambdas, Order order) override;
-  Matrix covariance(const Vector& lambdas) override;
+  Covariance covariance(const Vector& lambdas) override;
+  Vector edf(const Vector& lambdas) override;
 
  protected:
   // Leaves the smoother factored at the solution's own curvature, as derivatives of this order

@@ -77,7 +77,7 @@ class StackedSmoother final : public Smoother {
   }
 
   // That of one predictor.
-  Matrix covariance() override { return each_->covariance(); }
+  Covariance covariance() override { return each_->covariance(); }
 
  private:
   double contrasts() const { return static_cast<double>(copies_ - 1); }

@@ -1,11 +1,14 @@
 """The posterior covariance of an additive fit whose loss has a Hessian that is not diagonal.
 
 The solvers factor a diagonal stand-in for that Hessian, whose inverse would make bands too narrow.
+Only eliminated levels keep the stand-in, for how they follow the other coefficients and for their
+own noise: each has too small a share of the rows for the difference to matter.
 """
 
 import numpy as np
 
 from multipen._backend.evaluator import Evaluator
+from multipen._backend.levels import Covariance
 from multipen._backend.noise import is_evenly_weighted
 from multipen._backend.problem import Problem
 from multipen._runtime.interrupts import interruptible
@@ -26,33 +29,35 @@ def _inverse(hessian: Array) -> Array:
     return np.asarray(interruptible(2.0 * len(used) ** 3, np.linalg.inv, lifted) * used)
 
 
-def _cox(problem: Problem, eta: Array, penalties: Array, threads: int) -> Array:
-    """The intercept is fixed by convention, and has no variance."""
-    data, design, size = problem.data, problem.design.native(), len(penalties)
-    response, hessian = problem.family.native(data.y), np.diag(penalties)
-    units = np.eye(size)
+def _cox(problem: Problem, eta: Array, penalty: Array, guess: Covariance, threads: int) -> Array:
+    """The core adds a term along the constant η, which changes no centred term's variance."""
+    data, design, size = problem.data, problem.design.native(), len(penalty)
+    response, hessian, directions = (
+        problem.family.native(data.y),
+        penalty.copy(),
+        guess.directions(),
+    )
     for some in np.array_split(np.arange(size), min(size, size * len(eta) // _BLOCK_ENTRIES + 1)):
         images = response.hessian_times(
-            eta[:, 0], data.weights, design.times(units[:, some], threads)
+            eta[:, 0], data.weights, design.times(directions[:, some], threads)
         )
-        hessian[:, some] += design.transpose_times(images, threads)
-    # The core adds a term along the intercept, which this takes out again.
-    hessian = hessian[1:, 1:] - np.outer(hessian[1:, 0], hessian[0, 1:]) / hessian[0, 0]
-    return np.pad(_inverse(hessian), (1, 0))[None]
+        hessian[:, some] += directions.T @ design.transpose_times(images, threads)
+    return _inverse(hessian)[None]
 
 
-def _multinomial(problem: Problem, eta: Array, penalties: Array, threads: int) -> Array:
+def _multinomial(
+    problem: Problem, eta: Array, penalty: Array, guess: Covariance, threads: int
+) -> Array:
     """That of each class's coefficients, which sum to zero over the classes."""
-    design, size, n_classes = problem.design.native(), len(penalties), eta.shape[1]
+    design, size, n_classes = problem.design.native(), len(penalty), eta.shape[1]
     shares, p = problem.data.weights / problem.data.weights.sum(), problem.family.link.mean(eta)
     contrasts = np.linalg.qr(np.eye(n_classes)[:, 1:] - 1 / n_classes)[0]
     means = p @ contrasts
     hessian = np.zeros((n_classes - 1, size, n_classes - 1, size))
     for a, b in zip(*np.tril_indices(n_classes - 1), strict=True):
         weights = shares * (p @ (contrasts[:, a] * contrasts[:, b]) - means[:, a] * means[:, b])
-        hessian[a, :, b] = hessian[b, :, a] = design.gram(weights, threads) + (a == b) * np.diag(
-            penalties
-        )
+        block = guess.project(design.gram(weights, threads)) + (a == b) * penalty
+        hessian[a, :, b] = hessian[b, :, a] = block
     inverse = _inverse(hessian.reshape((n_classes - 1) * size, -1)).reshape(hessian.shape)
     return np.asarray(np.einsum("ka,aibj,kb->kij", contrasts, inverse, contrasts, optimize=True))
 
@@ -65,18 +70,24 @@ def _holds(problem: Problem) -> bool:
     if family.is_relative:
         # The rows of one subject are no further evidence of one another, unless events recur.
         return data.groups is None or np.bincount(data.groups, data.response.outcomes).max() <= 1
-    n_coefficients = family.n_predictors * problem.design.n_columns
+    n_coefficients = family.n_predictors * problem.design.n_dense
     return data.groups is None and n_coefficients <= _MOST_JOINT_COEFFICIENTS
 
 
-def joint_covariance(evaluator: Evaluator, lambdas: Array, eta: Array) -> Array:
-    """For each column of the fit `eta`. It is NaN where the model gives none."""
-    problem = evaluator.problem
-    penalties = problem.design.penalty.weights(lambdas).astype(np.float64)
+def joint_covariance(
+    evaluator: Evaluator, lambdas: Array, eta: Array, guess: Covariance
+) -> list[Covariance]:
+    """For each column of the fit `eta`; NaN where the model gives none. `guess` is the solver's."""
+    problem, family = evaluator.problem, evaluator.family
     if not _holds(problem):
-        return np.full((eta.shape[1], len(penalties), len(penalties)), np.nan)
-    invert = _cox if problem.family.is_relative else _multinomial
-    return invert(problem, eta, penalties, evaluator.threads) / problem.data.sample_size()
+        return [guess.scaled(np.nan)] * eta.shape[1]
+    penalty = guess.project_diagonal(problem.design.penalty.weights(lambdas).astype(np.float64))
+    invert = _cox if family.is_relative else _multinomial
+    variances = guess.variances * family.n_contrasts / family.n_predictors
+    return [
+        Covariance(dense, guess.loadings, variances).scaled(1 / problem.data.sample_size())
+        for dense in invert(problem, eta, penalty, guess, evaluator.threads)
+    ]
 
 
 def require_covariance(covariance: Array) -> None:

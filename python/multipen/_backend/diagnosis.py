@@ -9,18 +9,11 @@ from multipen._backend.status import Status
 from multipen._input.table import is_chunked
 from multipen._model.additive_design import AdditiveDesign
 from multipen._model.linear_design import LinearDesign
-from multipen._model.terms import Term
 from multipen._runtime.native import Array
 
 # The columns are copied, up to this many entries at a time, which is 400 MB. Beyond that they are
 # checked only one by one.
 _LARGEST_COPY = 5 * 10**7
-
-
-def _column_terms(design: AdditiveDesign) -> list[Term]:
-    """The term of each column after the intercept, and then the exact splines."""
-    terms = [term for term in design.terms for _ in range(term.width)]
-    return terms + [term for term in design.terms if not term.width]
 
 
 class Diagnosis:
@@ -45,6 +38,11 @@ class Diagnosis:
         if len(free) <= design.intercept or free.tobytes() in self._checked:
             return
         self._checked.add(free.tobytes())
+        if design.n_levels and is_free[-1]:
+            self.status |= Status(separating=self._names(self._separating_levels()))
+            free = free[free < design.n_dense]
+        if len(free) <= design.intercept:
+            return
         if not self._problem.family.is_diagonal:
             self.status |= Status(separating=self._names(self._run_off(free, theta)))
         elif not self._problem.family.is_least_squares:
@@ -59,10 +57,10 @@ class Diagnosis:
             return ()
         if isinstance(design, AdditiveDesign):
             labels = table.labels
-            labels = [labels[term.source] for term in _column_terms(design)]
+            labels = [labels[design.terms[j].source] for j in design.column_terms]
         else:
             assert isinstance(design, LinearDesign)
-            labels = design.names or table.labels
+            labels = np.array(design.names or table.labels, dtype=object)[design.order].tolist()
         named = (labels[j] if table.names else f"column {labels[j]}" for j in columns)
         return tuple(dict.fromkeys(map(str, named)))
 
@@ -97,10 +95,28 @@ class Diagnosis:
         hessians = (columns.T @ response.hessian_times(at, weights, columns) for at in (eta, start))
         return np.asarray(free[flat_columns(*hessians).reshape(copies, -1).any(axis=0)])
 
+    def _pushes(self) -> Pushes:
+        y, link = self._data.y[self._rows, 0], self._problem.family.link
+        return Pushes(y > link.mean(-np.inf), y < link.mean(np.inf))
+
+    def _separating_levels(self) -> Array:
+        """The eliminated levels whose rows are all pushed one way. They are too many to copy."""
+        design, family = self._design, self._problem.family
+        codes = design.level_codes[self._rows]
+        if family.is_least_squares:
+            return codes[:0]
+        if family.is_diagonal:
+            kinds = np.transpose(self._pushes())
+        else:
+            # A level needs a row of each class, or an event.
+            outcomes = self._data.response.outcomes[self._rows]
+            kinds = outcomes[:, None] == np.arange(family.n_predictors) + family.is_relative
+        lacking = np.any([np.bincount(codes, kind) == 0 for kind in kinds.T], axis=0)
+        return np.asarray(design.n_dense + np.flatnonzero(lacking & (np.bincount(codes) > 0)))
+
     def _separating(self, free: Array, theta: Array) -> Array:
         problem, design, rows = self._problem, self._design, self._rows
-        y, link = self._data.y[rows, 0], problem.family.link
-        pushes = Pushes(y > link.mean(-np.inf), y < link.mean(np.inf))
+        y, link, pushes = self._data.y[rows, 0], problem.family.link, self._pushes()
         size = max(1, _LARGEST_COPY // self._data.n_rows)
         alone = []
         for batch in np.split(free, range(size, len(free), size)):
@@ -132,7 +148,7 @@ class Diagnosis:
         """What centring took from each column, on the column's own scale."""
         design = self._design
         if isinstance(design, LinearDesign):
-            return np.concatenate([np.zeros(int(design.intercept)), design.centre * design.factor])
+            return np.pad((design.centre * design.factor)[design.order], (int(design.intercept), 0))
         assert isinstance(design, AdditiveDesign)
-        terms = _column_terms(design)
+        terms = [design.terms[j] for j in design.column_terms]
         return np.array([0, *(term.knots.mean() * term.unit for term in terms)])

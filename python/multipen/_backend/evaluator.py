@@ -1,5 +1,6 @@
 """Losses, derivatives, evidence and fits of one problem, at any penalties."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from multipen._backend import ray
 from multipen._backend.folds import Folds
 from multipen._backend.forms import MOST_KERNEL_SPLINE_ROWS, Form, choose_form, has_leverages
+from multipen._backend.levels import Covariance
 from multipen._backend.problem import Problem
 from multipen._backend.status import Status
 from multipen._input import chunks
@@ -28,6 +30,8 @@ _MOST_STRETCHES_A_WORKER = 16
 _FEWEST_REMOTE_POINTS = 32
 # Predictions are made for this many numbers at a time, which is 64 MB.
 _BATCH_ENTRIES = 2**23
+# Targets are fitted this many at a time, which bounds the memory beside the result.
+_TARGETS_AT_ONCE = 1000
 # The least penalty of an exact spline in each form. The kernel loses its digits below the first,
 # and backfitting slows down below the second, which is about 300 degrees of freedom.
 _LEAST_KERNEL_SPLINE_PENALTY = 1e-14
@@ -73,6 +77,9 @@ class Fits(NamedTuple):
 
     theta: Array
     gaps: Array
+    # For one candidate, if they came with it: the sums of `signal_parts` by target, for the
+    # unpenalized columns and then for each group.
+    signals: Array | None = None
 
     @property
     def status(self) -> Status:
@@ -85,6 +92,14 @@ def equal_rows(lambdas: Array) -> list[Array]:
     for position, row in enumerate(lambdas):
         groups.setdefault(row.tobytes(), []).append(position)
     return [np.array(positions) for positions in groups.values()]
+
+
+def in_sets(labels: Array, rows: Array) -> Iterator[tuple[int, Array]]:
+    """The given rows, in sets of bounded size whose labels are equal."""
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    for alike in np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1) if len(rows) else ():
+        for first in range(0, len(alike), _TARGETS_AT_ONCE):
+            yield int(labels[alike[0]]), alike[first : first + _TARGETS_AT_ONCE]
 
 
 def _given(values: Array) -> Array | None:
@@ -138,7 +153,7 @@ class Evaluator:
         return Folds(problem, no_splits(problem.data.n_rows), Form.GRAM_RIDGE, self.threads)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "problem": None, "_takes_rays": False, "_whole_moments": None}
+        return {**vars(self), "problem": None, "_takes_rays": False, "_mean_products": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -174,18 +189,20 @@ class Evaluator:
         return self.form.uses_grams or self._whole is not self._folds
 
     @cached_property
-    def _whole_moments(self) -> list[core.Moments]:
-        return (self._whole if self._has_moments else self._unsplit()).whole_moments()
+    def _mean_products(self) -> tuple[Array, Array]:
+        parts = (self._whole if self._has_moments else self._unsplit()).whole_moments()
+        total = sum(part.weight for part in parts)
+        gram = np.asarray(sum(part.xx.dense for part in parts) / total)
+        sums = np.r_[gram[0], sum(part.xx.cross[0] for part in parts) / total]
+        return gram, sums / (sums[0] or 1)
 
     def gram(self) -> Array:
-        """The mean products of the design's columns over all rows."""
-        parts = self._whole_moments
-        return np.asarray(sum(part.xx for part in parts) / sum(part.weight for part in parts))
+        """The mean products over all rows of the design's columns, but for any levels."""
+        return self._mean_products[0]
 
     def means(self) -> Array:
         """The means of the columns of a design that has an intercept, over all rows."""
-        sums = np.sum([part.xx[0] for part in self._whole_moments], axis=0)
-        return np.asarray(sums / sums[0])
+        return self._mean_products[1]
 
     def is_determined(self, lambdas: Array) -> Array:
         """Whether the training rows outnumber the coefficients that are left all but free."""
@@ -296,6 +313,16 @@ class Evaluator:
             theta[..., 0] -= problem.design.mean_fit(theta, problem.data.weights, self.threads)
         return Fits(theta, gaps)
 
+    def target_fits(
+        self, lambdas: Array, targets: Array, splits: Array | None
+    ) -> Iterator[tuple[Array, Fits]]:
+        """The `fits` of each target at its own row of `lambdas`, for sets with equal rows."""
+        labels = np.arange(len(targets))
+        for alike in equal_rows(lambdas) if self.shares_solves else ():
+            labels[alike] = alike[0]
+        for first, rows in in_sets(labels, np.arange(len(targets))):
+            yield targets[rows], self.fits(lambdas[first, None], targets[rows], splits)
+
     def predictions(
         self, lambdas: Array, targets: Array, rows: Any, splits: Array | None = None
     ) -> Array:
@@ -339,10 +366,10 @@ class Evaluator:
         return float(np.sqrt(variance / max(data.sample_size(rows) - 1, 1)))
 
     def own_fits(self, lambdas: Array, targets: Array) -> Array:
-        """The coefficients of each target, at its own row of `lambdas`."""
-        order = equal_rows(lambdas)
-        parts = [self.fits(lambdas[alike[:1]], targets[alike]).theta[0] for alike in order]
-        return np.concatenate(parts)[np.argsort(np.concatenate(order))]
+        """The coefficients of each target, at its own row of `lambdas`. Targets are in order."""
+        order, parts = zip(*self.target_fits(lambdas, targets, None), strict=True)
+        theta = np.concatenate([fits.theta[0] for fits in parts])
+        return theta[np.argsort(np.concatenate(order))] if len(order) > 1 else theta
 
     def fitted(self, lambdas: Array, targets: Array) -> Array:
         """The linear predictor of `own_fits`, by row and target."""
@@ -353,7 +380,7 @@ class Evaluator:
         """The covariance of each column's part with the whole fit, for each target in `theta`."""
         design, weights = self.problem.design, self.problem.data.weights
         columns = theta[:, : design.n_columns]
-        if self._has_moments and not design.exact_terms:
+        if self._has_moments and not (design.exact_terms or design.n_levels):
             gram = self.gram()
             gram = gram - np.outer(gram[0], gram[0]) * design.intercept
             return np.asarray(columns * (columns @ gram))
@@ -371,6 +398,7 @@ class Evaluator:
         """Each parameter's effective degrees of freedom, which the given targets must share."""
         return self._whole.surface.edf(lambdas, self._whole.whole, targets, self.threads)
 
-    def inverse_hessian(self, lambdas: Array, targets: Array) -> Array:
+    def inverse_hessian(self, lambdas: Array, targets: Array) -> Covariance:
         """That of the objective on all rows, which the given targets must share."""
-        return self._whole.surface.covariance(lambdas, self._whole.whole, targets, self.threads)
+        found = self._whole.surface.covariance(lambdas, self._whole.whole, targets, self.threads)
+        return Covariance(found.dense, found.loadings, found.variances)

@@ -23,6 +23,7 @@ class Folds:
         self._problem: Problem | None = problem
         self._splits, self._form, self.threads = splits, form, threads
         self._penalty, self._settings = problem.design.penalty, problem.settings
+        self._is_least_squares = problem.family.is_least_squares
         self._intercept = problem.design.intercept
         self._gram_noise = _BANDED_GRAM_NOISE * problem.design.is_banded
 
@@ -71,7 +72,7 @@ class Folds:
         if problem is None or is_chunked(problem.data.table.values):
             return None
         response = problem.family.native(problem.baseline.y)
-        design = problem.design.native()
+        design = problem.design.native(self.threads)
         return core.Rows(design, response, problem.data.weights, problem.baseline.offset)
 
     @cached_property
@@ -80,7 +81,7 @@ class Folds:
         pairs = list(zip(splits.train, splits.validation, strict=True))
         if self._form.uses_grams:
             # The rows serve only to rescore a held-out loss that has lost its digits.
-            rows = self._rows() if splits.whole else None
+            rows = self._rows() if splits.whole and self._is_least_squares else None
             blocks = [self._row_set([b]) for b in range(len(splits.blocks))] if rows else []
             by_block = [core.BlockSplit(*pair) for pair in pairs]
             return core.gram_surface(
@@ -107,12 +108,17 @@ class Folds:
         """The fold statistics if they suffice, and otherwise the rows."""
         state = {k: v for k, v in vars(self).items() if k not in ("surface", "moments")}
         if self._form.uses_grams:
-            state["sums"] = [(part.xx, part.xy, part.yy, part.weight) for part in self.moments]
+            state["sums"] = [
+                ((part.xx.dense, part.xx.cross, part.xx.levels), part.xy, part.yy, part.weight)
+                for part in self.moments
+            ]
             state["_splits"] = Splits([], self._splits.train, self._splits.validation)
             state["_problem"] = None
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "sums" in state:
-            state["moments"] = [core.Moments(*sums) for sums in state.pop("sums")]
+            state["moments"] = [
+                core.Moments(core.Gram(*xx), *rest) for xx, *rest in state.pop("sums")
+            ]
         vars(self).update(state)

@@ -2,6 +2,8 @@
 
 from enum import StrEnum, auto
 
+import numpy as np
+
 from multipen._backend.problem import Problem
 from multipen._input import chunks
 from multipen._input.table import is_chunked
@@ -16,10 +18,6 @@ _LARGEST_SINGLE_SPARSE_FACTOR = 600
 _LARGEST_NET_GRAM = 2500
 # Fold statistics and kernels may take this many bytes, or as many as X does.
 _ALLOWANCE = 2e9
-# Kernels with more entries than this are read from memory, and each entry then costs as much as
-# the second number of a factorisation's operations.
-_CACHED_KERNELS = 2e7
-_KERNEL_ENTRY_COST = 120
 
 
 class Form(StrEnum):
@@ -28,6 +26,7 @@ class Form(StrEnum):
     ROW_NET = auto()
     PRIMAL = auto()
     KERNEL = auto()
+    ITERATIVE = auto()
     BACKFIT = auto()
 
     @property
@@ -65,7 +64,8 @@ def _allowance(problem: Problem) -> float:
 
 def _grams_serve(problem: Problem) -> bool:
     splits = problem.splits
-    size = chunks.gram_bytes(problem.design.n_columns, len(splits.blocks))
+    design = problem.design
+    size = chunks.gram_bytes(design.n_dense, len(splits.blocks)) * design.n_columns / design.n_dense
     return (
         problem.family.is_least_squares
         and not splits.leave_one_out
@@ -80,11 +80,14 @@ def _quadratic_form(problem: Problem) -> Form:
     largest = _LARGEST_FACTOR
     if sparse and not problem.splits.leave_one_out:
         largest = _LARGEST_SINGLE_SPARSE_FACTOR if problem.one_fit else _LARGEST_SPARSE_FACTOR
-    kernels = (len(design.labels) + 2.0) * n * n
-    many_kernels = kernels > _CACHED_KERNELS and p**3 < n**3 + _KERNEL_ENTRY_COST * kernels
-    if design.is_banded or (p <= largest and (p < problem.n_train or many_kernels)):
+    if design.is_banded or p <= min(largest, problem.n_train - 1):
         return Form.GRAM_RIDGE if _grams_serve(problem) else Form.PRIMAL
-    return Form.KERNEL if n <= largest and 8 * kernels <= _allowance(problem) else Form.ROW_NET
+    # A group is kept as its kernel or as its columns, whichever is the smaller if need be.
+    entries = n * (np.minimum(design.sizes, n).sum() + 2.0 * n)
+    if n <= largest and 8 * entries <= 2 * _allowance(problem):
+        return Form.KERNEL
+    # Any other Hessian would need conjugate gradients within conjugate gradients.
+    return Form.ITERATIVE if problem.family.is_diagonal else Form.ROW_NET
 
 
 def _net_form(problem: Problem) -> Form:

@@ -9,7 +9,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from multipen._backend.covariance import joint_covariance, require_covariance
-from multipen._backend.evaluator import GRADIENT, Evaluator
+from multipen._backend.evaluator import GRADIENT, Evaluator, Fits
+from multipen._backend.levels import Centred, Covariance
 from multipen._backend.noise import is_evenly_weighted, noise_of
 from multipen._backend.sandwich import Sandwich
 from multipen._estimators.bands import Band, half_widths, prediction_widths
@@ -140,7 +141,9 @@ class Additive(Counted):
         bases = []
         for j, columns in enumerate(stand_in.columns):
             values, slopes = stand_in.at_knots(j)
-            bases.append((stand_in.terms[j].knots, values - means[columns], slopes.copy()))
+            bases.append(
+                (stand_in.terms[j].knots, values - means[columns][: values.shape[1]], slopes.copy())
+            )
         terms, groups = design.terms, design.term_parameters
         return {
             "knots_": [term.knots for term in terms],
@@ -159,7 +162,7 @@ class Additive(Counted):
             "band_bases_": bases,
         }
 
-    def _edf(self, design: AdditiveDesign, penalized: Array, inverse: Array) -> Array:
+    def _edf(self, design: AdditiveDesign, penalized: Array, inverse: Covariance) -> Array:
         """Each term's, from those of the parameters and from the inverse of the Hessian."""
         edf = np.empty(len(design.terms))
         for j, term in enumerate(design.terms):
@@ -177,15 +180,18 @@ class Additive(Counted):
         """Those at which to take the bands, if not the fit's. `edf` are by parameter."""
         return None
 
-    def _by_target(self, evaluator: Evaluator, lambdas: Array, targets: Array) -> dict[str, Array]:
+    def _by_target(
+        self, evaluator: Evaluator, lambdas: Array, targets: Array, fits: Fits
+    ) -> dict[str, Array]:
         problem, reduced = evaluator.problem, self._reduced(evaluator)
         source = evaluator if evaluator.has_evidence else reduced
         evidence = source.evidence(lambdas, targets, GRADIENT)
         inverse = reduced.inverse_hessian(lambdas, targets)
-        theta = reduced.fits(lambdas[None], targets).theta.reshape(len(targets), -1, len(inverse))
+        theta = reduced.fits(lambdas[None], targets).theta
+        theta = theta.reshape(len(targets), -1, theta.shape[-1])
         overlap = concurvity(additive_design(reduced), problem.data, reduced.gram(), theta)
         # With several classes, a term's degrees of freedom are for each contrast between them.
-        penalized = evidence.edf / max(problem.family.n_predictors - 1, 1)
+        penalized = evidence.edf / problem.family.n_contrasts
         edf = self._edf(additive_design(evaluator), penalized, inverse)
         if (lower := self._band_penalties(lambdas, penalized)) is not None:
             inverse = reduced.inverse_hessian(lower, targets)
@@ -194,33 +200,31 @@ class Additive(Counted):
         if plain and problem.family.is_least_squares:
             squares = np.maximum(evidence.misfit - evidence.penalty, 0)
             dispersion = squares * size / max(size - used, 1e-3)
-            covariance = dispersion[:, None, None] / size * inverse
+            covariances = [inverse.scaled(own / size) for own in dispersion]
         elif not problem.family.is_diagonal:
             eta = source.predictions(lambdas[None], targets, slice(None))[0]
-            covariance = joint_covariance(reduced, lambdas if lower is None else lower, eta)
+            covariances = joint_covariance(
+                reduced, lambdas if lower is None else lower, eta, inverse
+            )
             dispersion = np.ones(1)
         else:
             eta = source.predictions(lambdas[None], targets, slice(None))[0].T
             noises = [noise_of(problem, t, e, used) for t, e in zip(targets, eta, strict=True)]
             dispersion = np.array([noise.dispersion for noise in noises])
-            covariance = np.array(
-                [
-                    noise.scale * inverse
-                    if plain
-                    else Sandwich(
-                        reduced, lambdas if lower is None else lower, t, noise
-                    ).covariance()
-                    for t, noise in zip(targets, noises, strict=True)
-                ]
-            )
-        # For centred terms, and the intercept that goes with them.
-        means = reduced.means() * (not problem.family.is_relative)
-        covariance[:, 0] = means @ covariance
-        covariance[:, :, 0] = covariance @ means
+            covariances = [
+                inverse.scaled(noise.scale)
+                if plain
+                else Sandwich(reduced, lambdas if lower is None else lower, t, noise).covariance()
+                for t, noise in zip(targets, noises, strict=True)
+            ]
+        has_level = not problem.family.is_relative
+        centred = [own.centred(reduced.means(), has_level=has_level) for own in covariances]
         return {
             "edf_": np.tile(edf, (len(targets), 1)),
             "dispersion_": dispersion,
-            "covariance_": covariance,
+            "covariance_": np.array([own.dense for own in centred]),
+            "level_covariances_": np.array([own.cross for own in centred]),
+            "level_variances_": np.array([own.levels for own in centred]),
             "residual_df_": np.full(len(targets), max(size - used, 0)),
             "deviance_explained_": deviance_explained(evaluator, lambdas, targets, evidence),
             "concurvity_": overlap.shares,
@@ -269,7 +273,8 @@ class Additive(Counted):
                     f"term, and {self.term_names_[j]!r} has {edf:.0f}; set n_knots higher than that"
                 )
             bases.append((replace(term, knots=knots), values, slopes))
-        widths = half_widths(x, bases, self.covariance_, sets, confidence)
+        covariance = Centred(self.covariance_, self.level_covariances_, self.level_variances_)
+        widths = half_widths(x, bases, covariance, sets, confidence)
         return np.asarray(widths if self.coef_.ndim == 2 else widths[..., 0])
 
     def term_bands(self, X: Any, confidence: float = 0.95) -> Band:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from multipen._backend.levels import Centred
 from multipen._input.checks import check_number, require
 from multipen._model.terms import Term
 from multipen._runtime.native import Array
@@ -13,7 +14,8 @@ from multipen._runtime.native import Array
 # The rows whose model matrix is held at a time.
 _ROWS = 4096
 
-# A term, with the values and slopes of its centred columns at its knots.
+# A term, with the values and slopes of its centred columns at its knots. A category that was
+# eliminated has no columns here.
 BandBasis = tuple[Term, Array, Array]
 
 
@@ -30,12 +32,15 @@ class Band:
 
 
 def half_widths(
-    x: Array, bases: list[BandBasis], covariances: Array, sets: list[list[int]], confidence: float
+    x: Array, bases: list[BandBasis], covariance: Centred, sets: list[list[int]], confidence: float
 ) -> Array:
     """By row, set of terms and target: the half width for those terms plus the intercept."""
     require(check_number("confidence", confidence) < 1, "confidence", confidence, "below 1")
     ends = np.cumsum([1] + [values.shape[1] for _, values, _ in bases])
-    covariances = covariances.reshape(-1, ends[-1], ends[-1])
+    covariances = covariance.dense.reshape(-1, ends[-1], ends[-1])
+    # By level, target and column; and by level and target.
+    cross = covariance.cross.reshape(len(covariances), -1, ends[-1]).swapaxes(0, 1)
+    own = covariance.levels.reshape(len(covariances), -1).T
     variances = np.empty((len(x), len(sets), len(covariances)))
     for s, members in enumerate(sets):
         columns = np.concatenate([[0], *(np.arange(ends[j], ends[j + 1]) for j in members)])
@@ -45,6 +50,12 @@ def half_widths(
             parts = [bases[j][0].evaluate(rows, *bases[j][1:], 1) for j in members]
             matrix = np.hstack([np.ones((len(rows), 1)), *parts])
             variances[top : top + _ROWS, s] = np.sum(matrix @ blocks * matrix, axis=2).T
+            for term in (bases[j][0] for j in members if ends[j] == ends[j + 1]):
+                codes = term.positions(rows).astype(np.intp)
+                added = own[codes] + 2 * np.sum(
+                    cross[codes][..., columns] * matrix[:, None], axis=2
+                )
+                variances[top : top + _ROWS, s] += added * ~term.is_unknown(rows)[:, None]
     return np.asarray(ndtri((1 + confidence) / 2) * np.sqrt(np.maximum(variances, 0)))
 
 

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from multipen._backend.diagnosis import Diagnosis
-from multipen._backend.evaluator import Evaluator
+from multipen._backend.evaluator import Evaluator, Fits
 from multipen._backend.infinite import solvable, zero_switched_off
 from multipen._backend.problem import Problem
 from multipen._backend.shape import with_validated_shape
@@ -31,14 +31,6 @@ from multipen._model.penalty import Settings
 from multipen._runtime.native import Array
 
 DEFAULT_FOLDS = 5
-
-
-def _alike_rows(lambdas: Array, joint: bool) -> list[Array]:
-    """The targets, grouped by equal penalties if such targets can share a factorisation."""
-    groups: dict[Any, list[int]] = {}
-    for target, row in enumerate(lambdas):
-        groups.setdefault(row.tobytes() if joint else target, []).append(target)
-    return [np.array(targets) for targets in groups.values()]
 
 
 def _require_row_groups(groups: Any, data: Data) -> None:
@@ -75,7 +67,9 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         """The fitted attributes that say what the coefficients are, `coef_groups_` among them."""
 
     @abstractmethod
-    def _by_target(self, evaluator: Evaluator, lambdas: Array, targets: Array) -> dict[str, Array]:
+    def _by_target(
+        self, evaluator: Evaluator, lambdas: Array, targets: Array, fits: Fits
+    ) -> dict[str, Array]:
         """Further fitted attributes of some targets that share their penalties, a row each."""
 
     @abstractmethod
@@ -138,24 +132,24 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     ) -> tuple[dict[str, Any], Status]:
         """The attributes of the fit at a row of `lambdas` per target."""
         problem, data = evaluator.problem, evaluator.problem.data
-        parts, status, diagnosis = [], Status(), Diagnosis(evaluator)
-        order = _alike_rows(lambdas, evaluator.shares_solves)
-        for targets in order:
+        state: dict[str, Array] = {}
+        status, diagnosis = Status(), Diagnosis(evaluator)
+        for targets, fits in evaluator.target_fits(solvable(lambdas), evaluator.targets, splits):
             point = solvable(lambdas[targets[0]])
-            fits = evaluator.fits(point[None], targets, splits)
             zero_switched_off(fits.theta, problem.design.penalty, lambdas[targets[:1]])
-            parts.append(
+            part = (
                 self._coefficients(evaluator, fits.theta[0])
                 | {"gap_": np.repeat(fits.gaps, len(targets))}
-                | self._by_target(evaluator, point, targets)
+                | self._by_target(evaluator, point, targets, fits)
             )
+            for key, values in part.items():
+                # Several classes make up one target.
+                values = values[None] if len(values) > len(targets) else values
+                if key not in state:
+                    state[key] = np.empty((len(lambdas), *values.shape[1:]), values.dtype)
+                state[key][targets] = values
             status |= fits.status
             diagnosis.check(point, fits.theta[0])
-        if (size := problem.family.n_predictors) > 1:
-            # The classes make up one target.
-            parts = [{k: v[None] if len(v) == size else v for k, v in parts[0].items()}]
-        position = np.argsort(np.concatenate(order))
-        state = {key: np.concatenate([part[key] for part in parts])[position] for key in parts[0]}
         state["lambdas_"] = lambdas.copy()
         fitted: dict[str, Any] = state if data.is_2d else {k: v[0] for k, v in state.items()}
         fitted |= self._layout(evaluator)

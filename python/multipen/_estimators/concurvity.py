@@ -11,13 +11,12 @@ import numpy as np
 
 from multipen._input.data import Data
 from multipen._model.additive_design import AdditiveDesign
+from multipen._model.design import FEW_LEVELS
 from multipen._model.terms import Tensor, Term
 from multipen._model.terms.category import Category
 from multipen._runtime.native import Array
 
 NO_TERM = -1
-# A category with more levels is left out, as its cost would grow with their square.
-MOST_LEVELS = 100
 # A variance below this share of the mean square is rounding. The same share is added to the
 # diagonal of each term's columns, which may be dependent.
 _ROUNDING = 1e-11
@@ -35,7 +34,8 @@ def _parts(term: Term) -> tuple[Term, ...]:
 
 
 def _takes_part(term: Term) -> bool:
-    return not any(isinstance(part, Category) and part.width > MOST_LEVELS for part in _parts(term))
+    """A category of many levels is left out, as its cost would grow with their square."""
+    return not any(isinstance(part, Category) and part.width > FEW_LEVELS for part in _parts(term))
 
 
 def _share_a_column(terms: list[Term]) -> Array:

@@ -31,6 +31,8 @@ def term_effects(model: Any, target: Any, kinds: tuple[str, ...]) -> Iterator[Ef
         else:
             effects, contrasts = model.coef_[target][knots], values
         variances = (contrasts @ model.covariance_[target][basis, basis] * contrasts).sum(axis=1)
+        if not contrasts.size:
+            variances = model.level_variances_[target]
         yield Effects(j, effects, np.sqrt(np.maximum(variances, 0)))
 
 

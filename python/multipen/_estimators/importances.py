@@ -8,6 +8,7 @@ from multipen._backend.evaluator import Evaluator
 from multipen._input.data import Data
 from multipen._input.table import coefficient_sources
 from multipen._model.additive_design import AdditiveDesign
+from multipen._model.terms.category import Category
 from multipen._runtime.native import Array
 
 
@@ -35,7 +36,9 @@ def term_deviations(evaluator: Evaluator, design: AdditiveDesign, theta: Array) 
     exact, start = iter(design.exact_terms), design.n_columns
     deviations = []
     for term, columns in zip(design.terms, design.columns, strict=True):
-        if term.width:
+        if isinstance(term, Category):
+            deviations.append(_deviation(theta[..., columns], evaluator.means()[columns]))
+        elif term.width:
             part, means = theta[..., columns], gram[0, columns]
             covariance = gram[columns, columns] - means[:, None] * means
             deviations.append(np.sqrt(np.maximum((part @ covariance * part).sum(axis=-1), 0)))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from multipen._backend.evaluator import Evaluator
+from multipen._backend.evaluator import Evaluator, Fits
 from multipen._estimators.base import Estimator
 from multipen._estimators.coef_table import linear_coef_table
 from multipen._estimators.importances import linear_importances
@@ -24,6 +24,7 @@ from multipen._input.table import (
     is_chunked,
     with_indicators,
 )
+from multipen._model.coded_design import CodedDesign, suits_codes
 from multipen._model.linear_design import LinearDesign
 from multipen._model.penalty import Settings
 from multipen._runtime.native import Array
@@ -96,7 +97,8 @@ class Linear(Estimator):
         check_choice("standardize", self.standardize, (True, False))
         check_choice("fit_intercept", self.fit_intercept, (True, False))
         threads = thread_count(self.n_jobs, data.n_rows * data.table.n_columns / 100)
-        return LinearDesign(
+        by_codes = self._settings().is_quadratic and suits_codes(data.table)
+        return (CodedDesign if by_codes else LinearDesign)(
             data,
             self.feature_groups,
             self.unpenalized,
@@ -117,7 +119,9 @@ class Linear(Estimator):
             "coef_deviations_": design.deviations,
         }
 
-    def _by_target(self, evaluator: Evaluator, lambdas: Array, targets: Array) -> dict[str, Array]:
+    def _by_target(
+        self, evaluator: Evaluator, lambdas: Array, targets: Array, fits: Fits
+    ) -> dict[str, Array]:
         return {}
 
     def _new_level_effects(self, table: Table) -> Iterator[tuple[int, Array]]:

@@ -54,7 +54,7 @@ class Proposal:
         return ridge_likelihood(self.evaluator)
 
     @cached_property
-    def _ridge_space(self) -> Space:
+    def ridge_space(self) -> Space:
         # A range is in the units of the model's own penalties.
         lambda_range = self.space.lambda_range if self.ridge is self.evaluator else None
         return replace(
@@ -63,13 +63,13 @@ class Proposal:
 
     @cached_property
     def information(self) -> Array:
-        return row_information(self.ridge, self._ridge_space)
+        return row_information(self.ridge, self.ridge_space)
 
     @cached_property
     def _centres(self) -> Array:
         if self.ridge.family.n_predictors > 1 and self.by_indicators:
             return self._class_centres()
-        space = self._ridge_space
+        space = self.ridge_space
         free = propose(self.ridge, space, self.owners, self.information, self.progress)
         return np.repeat(free[:, space.ties], self.owners.shape[1], axis=0)
 

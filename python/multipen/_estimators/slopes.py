@@ -5,16 +5,19 @@ separate, those lines alone overfit, and no choice of the terms' penalties can s
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from multipen._backend.evaluator import Evaluator
 from multipen._backend.problem import Problem
-from multipen._estimators.proposal import Proposal
+from multipen._estimators.expansions import on_expansions
+from multipen._estimators.proposal import Proposal, plain_span
 from multipen._input.feature_groups import UNPENALIZED
 from multipen._model.additive_design import AdditiveDesign
-from multipen._model.linear_design import LinearDesign
+from multipen._model.coded_design import CodedDesign
 from multipen._model.penalty import Settings
+from multipen._runtime.native import Array
 from multipen._tuning.space import Space
 
 # Least squares leaves the lines free if it has this many rows for each.
@@ -34,12 +37,22 @@ def slope_penalty_for(problem: Problem) -> float:
         return 0.0
     data = replace(data, table=replace(data.table, values=design.x))
     # The lines are the first group, and any categories the second.
-    linear = LinearDesign(data, (~has_line).astype(int), given_free, True, True, 1)
+    linear = CodedDesign(data, (~has_line).astype(int), given_free, True, True, 1)
     evaluator = Evaluator(replace(problem, data=data, design=linear, settings=Settings()))
     size = len(linear.labels)
     space = Space(linear.labels, np.arange(size), np.ones(size, dtype=bool))
     # No validation follows, and a few rows' indicators may be fitted exactly.
     owners = evaluator.targets[:, None]
-    proposal = Proposal(evaluator, space, owners, progress=False, by_indicators=False)
+
+    def choose(model: Evaluator) -> tuple[Array, Array]:
+        lambdas = np.exp(
+            Proposal(model, space, owners, progress=False, by_indicators=False).centres
+        )
+        return lambdas, lambdas
+
+    expanded = on_expansions(
+        evaluator, replace(space, find_span=partial(plain_span, evaluator)), choose
+    )
+    lambdas = (expanded or choose(evaluator))[0]
     # Targets share their columns, so the one that needs the least decides.
-    return float(np.exp(proposal.centres[:, 0].min()))
+    return float(lambdas[:, 0].min())

@@ -47,6 +47,9 @@ def _from_format_1(state: dict[str, Any]) -> None:
             state[name] = np.full_like(state["edf_"], np.nan)
         for name in ("deviance_explained_", "residual_df_"):
             state[name] = np.full(np.shape(state["intercept_"]), np.nan)[()]
+        *targets, size = state["covariance_"].shape[:-1]
+        state["level_covariances_"] = np.empty((*targets, 0, size))
+        state["level_variances_"] = np.empty((*targets, 0))
         state["stand_ins_"] = np.full(np.shape(state["edf_"]), NO_TERM)
     else:
         state["coef_deviations_"] = np.full(len(state["coef_groups_"]), np.nan)

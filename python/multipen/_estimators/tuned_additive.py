@@ -15,6 +15,7 @@ from multipen._backend.status import Status
 from multipen._estimators import knots
 from multipen._estimators.additive import DEFAULT_KNOTS, Additive, additive_design
 from multipen._estimators.base import DEFAULT_FOLDS
+from multipen._estimators.expansions import select_on_expansions
 from multipen._estimators.information import row_information
 from multipen._estimators.serial_noise import Candidate, earned_knots
 from multipen._estimators.slopes import slope_penalty_for
@@ -27,7 +28,7 @@ from multipen._tuning import rules
 from multipen._tuning.criteria import Blend, Complexity, Criterion, HeldOut, MarginalLikelihood
 from multipen._tuning.newton import Newton
 from multipen._tuning.pilot import pilot_penalties
-from multipen._tuning.selection import Selector
+from multipen._tuning.selection import Selection, Selector
 from multipen._tuning.space import Space
 from multipen._tuning.veto import Vetoed
 
@@ -68,6 +69,7 @@ class TunedAdditive(Tuned, Additive):
             problem.design,
             additive_design(reduced),
             reduced.gram(),
+            reduced.means(),
             problem.curvature,
             evaluator.least_exact_spline_penalty,
             robust=self.grid is None,
@@ -112,10 +114,12 @@ class TunedAdditive(Tuned, Additive):
             information = information / np.average(effects, axis=1, weights=effects)
         if selects or problem.data.groups is not None:
             reduced = self._reduced(evaluator)
-            spectra = additive_design(reduced).spectra(reduced.gram()) * problem.curvature
+            spectra = (
+                additive_design(reduced).spectra(reduced.gram(), reduced.means())
+                * problem.curvature
+            )
             charges = effects * (rules.SELECTION_CHARGE if selects else 1)
-            contrasts = max(problem.family.n_predictors - 1, 1)
-            charge = Complexity(contrasts * (charges - 1), spectra * np.exp(shift))
+            charge = Complexity(problem.family.n_contrasts * (charges - 1), spectra * np.exp(shift))
             likelihood = Blend(((1, likelihood), (1, charge)))
         validation = self._as_asked(Newton(HeldOut(information), rules.ADDITIVE_SPREAD))
         if criterion == "cv":
@@ -133,23 +137,30 @@ class TunedAdditive(Tuned, Additive):
     def _tune(self, problem: Problem) -> Tuning:
         design = problem.design
         assert isinstance(design, AdditiveDesign)
-        selector, share = self._grid(design), 0.0
+        grid, share = self._grid(design), 0.0
         splits = self._splits(problem, self.cv, self.random_state)
         if self._is_default_search and (far := design.far_rows()).any():
             # The error of extrapolating to such a row would drown that of all the others.
             splits = splits.without_scoring(far)
         evaluator = Evaluator(problem.split(splits))
         space = self._space(design, partial(self._span, evaluator))
-        if selector is None:
+
+        def select(model: Evaluator) -> Selection:
+            return self._select(
+                grid or self._search(self._criterion(model), model, space), model, space
+            )
+
+        if grid is None:
             criterion = self._criterion(evaluator)
-            selector = self._search(criterion, evaluator, space)
             share = {"cv": 0.0, "blend": rules.REML_SHARE, "reml": 1.0}[criterion]
         attributes = {
             "reml_share_": share,
             "slope_penalty_": design.slope_penalty,
             "rows_correlated_": False,
         }
-        return Tuning(evaluator, self._select(selector, evaluator, space), attributes)
+        may_expand = self._is_default_search and grid is None and problem.data.groups is None
+        found = select_on_expansions(evaluator, space, select) if may_expand else select(evaluator)
+        return Tuning(evaluator, found, attributes)
 
     def _needing_knots(self, problem: Problem, state: dict[str, Any]) -> Array:
         """The positions of the terms that may grow, and whose fit shows that they should."""
@@ -192,7 +203,7 @@ class TunedAdditive(Tuned, Additive):
             if last is best or np.mean(last[0]["cv_loss_"] / (best[0]["cv_loss_"] + 1e-300)) < 1:
                 best, n_best = last, len(tried)
             needing = self._needing_knots(problem, last[0])
-            if (grown := knots.doubled(counts, needing, problem.design.n_columns)) == counts:
+            if (grown := knots.doubled(counts, needing, problem.design.n_dense)) == counts:
                 break
             counts, problem = grown, self._redesigned(problem, grown, slope_penalty)
             last = super()._tuned_state(problem)
@@ -216,9 +227,6 @@ class TunedAdditive(Tuned, Additive):
 
     def _coefficients(self, evaluator: Evaluator, theta: Array) -> dict[str, Array]:
         design = additive_design(evaluator)
-        widths = [term.width for term in design.terms]
-        owners = np.r_[
-            np.repeat(np.arange(len(widths)), widths), np.flatnonzero(np.equal(widths, 0))
-        ]
-        shares = as_shares(evaluator.signal_parts(theta)[:, 1:], owners, len(widths))
+        parts = evaluator.signal_parts(theta)[:, 1:]
+        shares = as_shares(parts, design.column_terms, len(design.terms))
         return super()._coefficients(evaluator, theta) | {"signal_shares_": shares}

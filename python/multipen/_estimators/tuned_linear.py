@@ -12,9 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from multipen._backend.evaluator import Evaluator
+from multipen._backend.evaluator import Evaluator, Fits
+from multipen._backend.expansion import Expanded
 from multipen._backend.problem import Problem
+from multipen._backend.shapes import ShapeEvaluator, shares_shapes
 from multipen._estimators.base import DEFAULT_FOLDS
+from multipen._estimators.expansions import select_on_expansions
 from multipen._estimators.linear import Linear, linear_design
 from multipen._estimators.proposal import Proposal, plain_span
 from multipen._estimators.summary import Summary, linear_summary
@@ -27,6 +30,7 @@ from multipen._tuning.criteria import HeldOut, MarginalLikelihood
 from multipen._tuning.newton import Newton
 from multipen._tuning.priors import Level
 from multipen._tuning.selection import Selection, merged
+from multipen._tuning.shared_shapes import SharedShapes
 
 # What `l1_ratio="auto"` is for a response of unit deviation.
 _EVEN_L1_RATIO = 0.5
@@ -89,6 +93,9 @@ class TunedLinear(Tuned, Linear):
             level = rules.RIDGE_LEVEL if smooth else rules.NET_LEVEL
             level = _CLASSES_LEVEL if evaluator.family.n_predictors > 1 else level
             level = replace(level, above=rules.DEPENDENT_RISE) if dependent else level
+            if isinstance(evaluator, ShapeEvaluator):
+                shared = SharedShapes(proposal.information, level, self.progress)
+                return self._select(shared, evaluator, proposal.ridge_space)
             search = Newton(HeldOut(proposal.information), rule, level=level)
         else:
             pooled = self.spread not in (0, np.inf)
@@ -116,6 +123,10 @@ class TunedLinear(Tuned, Linear):
             else self._splits(problem, self.cv, self.random_state)
         )
         evaluator = Evaluator(problem.split(splits))
+        searches = self._is_default_search and self._grid(design) is None
+        as_usual = self.lambda_range is None and self.n_starts is None and not self.shared_penalties
+        if searches and as_usual and shares_shapes(evaluator):
+            evaluator = ShapeEvaluator(evaluator)
         proposal = Proposal(evaluator, self._space(design), self._owners(evaluator), self.progress)
         # Folds that the user makes may know of dependence that the likelihood does not.
         own_folds = not (self.cv is None or isinstance(self.cv, Real | str))
@@ -129,11 +140,18 @@ class TunedLinear(Tuned, Linear):
                 else evaluator.with_changes(settings=settings)
             )
 
+        def select(model: Evaluator) -> Selection:
+            own = replace(proposal, evaluator=model) if isinstance(model, Expanded) else proposal
+            return self._choose(model, own, dependent=dependent)
+
         ratios = np.array(self._l1_ratios(evaluator.problem))
         selections = []
         for row in ratios:
             last = at(row)
-            selections.append(self._choose(last, proposal, dependent=dependent))
+            space = self._space(design, partial(plain_span, last))
+            selections.append(
+                select_on_expansions(last, space, select) if searches else select(last)
+            )
         losses = np.array([found.losses for found in selections])[:, proposal.owners].mean(axis=2)
         choice = np.repeat(losses.argmin(axis=0), proposal.owners.shape[1])
         chosen = ratios[choice, evaluator.targets]
@@ -145,14 +163,17 @@ class TunedLinear(Tuned, Linear):
         final = last if (chosen == ratios[-1]).all() else at(chosen)
         return Tuning(final, merged(selections, choice), attributes)
 
-    def _coefficients(self, evaluator: Evaluator, theta: Array) -> dict[str, Array]:
-        design = linear_design(evaluator)
-        parts = evaluator.signal_parts(theta)[:, int(design.intercept) :]
-        shares = as_shares(parts, design.coef_groups, len(design.labels))
-        return super()._coefficients(evaluator, theta) | {"signal_shares_": shares}
-
-    def _by_target(self, evaluator: Evaluator, lambdas: Array, targets: Array) -> dict[str, Array]:
-        return {"edf_": np.tile(evaluator.edf(lambdas, targets), (len(targets), 1))}
+    def _by_target(
+        self, evaluator: Evaluator, lambdas: Array, targets: Array, fits: Fits
+    ) -> dict[str, Array]:
+        design, size = linear_design(evaluator), len(evaluator.labels)
+        if fits.signals is None:
+            parts = evaluator.signal_parts(fits.theta[0])[:, int(design.intercept) :]
+            shares = as_shares(parts, design.coef_groups[design.order], size)
+        else:
+            shares = as_shares(fits.signals, np.arange(-1, size), size)
+        edf = np.tile(evaluator.edf(lambdas, targets), (len(targets), 1))
+        return {"edf_": edf, "signal_shares_": shares}
 
     def summary(self, target: int | None = None) -> Summary:
         """For each group: its size, penalty, degrees of freedom and share of the signal.

@@ -45,8 +45,8 @@ class Circumstances(NamedTuple):
 
 
 def _shortfall(gap: float, problem: Circumstances) -> str:
-    """Only coordinate descent has a duality gap, and a `max_iter` that the user can set."""
-    if problem.form in (Form.GRAM_NET, Form.ROW_NET):
+    """Only linear models have a duality gap, and a `max_iter` that the user can set."""
+    if problem.form in (Form.GRAM_NET, Form.ROW_NET, Form.ITERATIVE):
         return (
             f"the solver stopped short, at a relative duality gap of {gap:.2g} "
             f"(tol={problem.tol:g}); raise max_iter, or the penalties"

@@ -159,7 +159,7 @@ def _sums(
     design = core.dense_design(floats(chunk), *scaling)
     blocks = [np.flatnonzero(labels == b) for b in range(size)]
     parts = design.moments(blocks, np.broadcast_to(weights, len(y)), y, 1)
-    return [(part.xx, part.xy, part.yy, part.weight) for part in parts]
+    return [(part.xx.dense, part.xy, part.yy, part.weight) for part in parts]
 
 
 def _merge_sums(a: list[Sums], b: list[Sums]) -> list[Sums]:

@@ -228,6 +228,19 @@ def coded_shares(levels: list[Any], shares: Array) -> Array:
     return shares[_coded_levels(levels).start :]
 
 
+def indicator_names(table: Table) -> list[Any] | None:
+    """Those of the columns of `with_indicators`."""
+    if not table.categories:
+        return table.names
+    names: list[Any] = []
+    for j, label in enumerate(table.labels):
+        if (levels := table.categories.get(j)) is None:
+            names.append(label)
+        else:
+            names += [level_name(label, levels[code]) for code in _coded_levels(levels)]
+    return names
+
+
 def with_indicators(table: Table) -> Table:
     """Replaces each categorical column by the indicators of its levels."""
     if not table.categories:
@@ -235,17 +248,12 @@ def with_indicators(table: Table) -> Table:
     # Each entry of the table becomes one entry of the result, so rows are of equal length.
     entries = np.array(table.values, order="C")
     columns = np.empty(entries.shape, dtype=np.int64)
-    names: list[Any] = []
-    for j, label in enumerate(table.labels):
-        columns[:, j] = len(names)
-        if j not in table.categories:
-            names.append(label)
-            continue
-        codes = _coded_levels(table.categories[j])
-        steps = table.values[:, j].astype(np.int64) - codes.start
+    names = indicator_names(table) or []
+    columns[:] = np.searchsorted(indicator_sources(table), np.arange(table.n_columns))
+    for j, levels in table.categories.items():
+        steps = table.values[:, j].astype(np.int64) - _coded_levels(levels).start
         entries[:, j] = steps >= 0
         columns[:, j] += np.maximum(steps, 0)
-        names += [level_name(label, table.categories[j][code]) for code in codes]
     starts = np.arange(0, entries.size + 1, table.n_columns)
     values = sparse.csr_array(
         (entries.ravel(), columns.ravel(), starts), (len(entries), len(names))

@@ -14,9 +14,11 @@ from multipen._input.data import Data
 from multipen._input.feature_groups import UNPENALIZED
 from multipen._input.interactions import read_interactions
 from multipen._input.table import Table, is_chunked
-from multipen._model.design import Design
+from multipen._model.design import Design, eliminated, level_bytes
 from multipen._model.term_parameters import Parameters
 from multipen._model.terms import Column, Tensor, Term, learn_term
+from multipen._model.terms.category import Category
+from multipen._runtime.memory import require_memory
 from multipen._runtime.native import Array, core
 
 MOST_COLUMNS = 10_000
@@ -57,12 +59,17 @@ def additive_values(table: Table) -> Array:
     return x
 
 
-def _require_room(names: list[Any], widths: list[int]) -> None:
-    if (size := 1 + sum(widths)) > MOST_COLUMNS:
+def _require_room(names: list[Any], widths: list[int], last: int | None) -> None:
+    """`last` is the term that is eliminated, whose levels do not count towards the limit."""
+    dense = [width * (j != last) for j, width in enumerate(widths)]
+    if (size := 1 + sum(dense)) > MOST_COLUMNS:
         raise ValueError(
-            f"the model has {size} basis functions, and the limit is {MOST_COLUMNS}; "
-            f"the term {names[int(np.argmax(widths))]!r} has the most"
+            f"the model has {size} basis functions, and the limit is {MOST_COLUMNS}, beside the "
+            f"levels of one penalized category; {names[int(np.argmax(dense))]!r} has the most"
         )
+    if last is not None:
+        what = f"the {widths[last]:,} levels of {names[last]!r} beside {size:,} basis functions"
+        require_memory(level_bytes(widths[last], size), what)
 
 
 def _columns(data: Data, x: Array, n_knots: list[int | None], asked: TermOptions) -> list[Column]:
@@ -78,7 +85,10 @@ def _columns(data: Data, x: Array, n_knots: list[int | None], asked: TermOptions
 
 
 class AdditiveDesign(Design):
-    """Its terms are those of the table's columns, and then the interactions."""
+    """Its terms are those of the table's columns, and then the interactions.
+
+    Their columns follow in the same order, but for those of a category that is eliminated.
+    """
 
     is_banded = True
     intercept = True
@@ -103,16 +113,20 @@ class AdditiveDesign(Design):
         self.names = [*table.labels, *(interaction.name for interaction in interactions)]
         widths = [term.width for term in self.terms] + [a.width * b.width for a, b in margins]
         asked.require_compatible(has_exact_terms=0 in widths)
-        _require_room(self.names, widths)
-        self.terms += [Tensor.centred_on(pair, self.x, data.weights) for pair in margins]
-        ends = np.cumsum([1, *widths]).tolist()
-        self.columns = list(map(slice, ends, ends[1:]))
-
         free = {column.source for column in columns if column.is_linear}
+        # The position of the term that is eliminated, if any.
+        self.last = eliminated({j: widths[j] for j in table.categories if j not in free})
+        _require_room(self.names, widths, self.last)
+        self.terms += [Tensor.centred_on(pair, self.x, data.weights) for pair in margins]
+        self.order = sorted(range(len(widths)), key=lambda j: j == self.last)
+        self.n_levels = 0 if self.last is None else widths[self.last]
+        ends = np.cumsum([1, *(widths[j] for j in self.order)]).tolist()
+        self.columns = [slice(*ends[k : k + 2]) for k in np.argsort(self.order).tolist()]
+
         self.parameters = Parameters.of(self.terms, self.names, free, select=asked.select)
         self.term_parameters = self.parameters.first
         fixed = [self.slope_penalty * term.free_variance(variances) for term in self.terms]
-        self.penalty = self.parameters.penalty(self.terms, fixed)
+        self.penalty = self.parameters.penalty(self.terms, fixed, self.order)
         pairs = zip(self.terms, self.term_parameters.tolist(), strict=True)
         self.exact_terms = [exact for term, k in pairs if (exact := term.exact(self.x, k))]
 
@@ -120,12 +134,27 @@ class AdditiveDesign(Design):
     def rests_on(self) -> list[list[int]]:
         return self.parameters.rests_on(self.terms)
 
-    def blocks(self, gram: Array) -> Iterator[tuple[int, Term, tuple[Array, Array, Array]]]:
-        """For each parameter that acts on a curve: its term, its columns' moments, its factors."""
+    @property
+    def level_codes(self) -> Array:
+        return super().level_codes if self.last is None else self.x[:, self.last].astype(np.intp)
+
+    @property
+    def column_terms(self) -> Array:
+        """The term of each column after the intercept, and then the exact splines."""
+        widths = np.array([term.width for term in self.terms])
+        return np.append(np.repeat(self.order, widths[self.order]), np.flatnonzero(widths == 0))
+
+    def blocks(
+        self, gram: Array, means: Array
+    ) -> Iterator[tuple[int, Term, tuple[Array, Array, Array]]]:
+        """For each parameter that acts on a curve: its term, its columns' moments, its factors.
+
+        The block of `gram` is empty for a category that is eliminated.
+        """
         for term, columns, own in zip(self.terms, self.columns, self.parameters.own, strict=True):
             for k, factors in zip(own, term.parameter_factors, strict=False):
                 if factors.any():
-                    yield k, term, (gram[columns, columns], gram[0, columns], factors)
+                    yield k, term, (gram[columns, columns], means[columns], factors)
 
     def line_variances(self, gram: Array) -> dict[int, float]:
         """For each line's parameter, the variance of its column, unless that is constant."""
@@ -136,10 +165,10 @@ class AdditiveDesign(Design):
             if k != UNPENALIZED and term.n_free
         }
 
-    def spectra(self, gram: Array) -> Array:
+    def spectra(self, gram: Array, means: Array) -> Array:
         """Each parameter's term's `spectrum`, padded with zeros."""
         spectra = np.zeros((len(self.labels), max(term.width for term in self.terms)))
-        for k, term, block in self.blocks(gram):
+        for k, term, block in self.blocks(gram, means):
             values = term.spectrum(*block)
             spectra[k, : len(values)] = values
         for k, variance in self.line_variances(gram).items():
@@ -153,27 +182,41 @@ class AdditiveDesign(Design):
             far |= term.is_far(self.x)
         return far
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_bases"}
-
     @cached_property
     def _bases(self) -> dict[int, core.Basis]:
-        return {j: term.basis() for j, term in enumerate(self.terms) if term.width}
+        return {
+            j: term.basis() for j, term in enumerate(self.terms) if term.width and j != self.last
+        }
 
-    def native(self) -> core.Design:
+    def _compile(self, threads: int) -> core.Design:
         x = np.require(self.x, requirements="A")  # a worker's copy may not be aligned
-        return core.additive_design(x, [self.terms[j].native(b) for j, b in self._bases.items()])
+        terms = [self.terms[j].native(basis) for j, basis in self._bases.items()]
+        if self.last is not None:
+            category = self.terms[self.last]
+            assert isinstance(category, Category)
+            terms.append(category.native())
+        return core.table_design(x, terms, True, self.n_levels, threads)
 
     def at_knots(self, j: int) -> tuple[Array, Array]:
-        """The values and slopes of term j's design columns at its knots."""
+        """The values and slopes at term j's knots of its design columns, but for any levels."""
+        if j == self.last:
+            return np.empty((self.n_levels, 0)), np.empty((self.n_levels, 0))
         return self.terms[j].at_knots(self._bases[j])
 
-    def columns_at(self, table: Table) -> Array:
-        x = additive_values(table)
+    def dense_columns_at(self, x: Array) -> Array:
+        """At the rows of a table, the columns between the intercept and any levels."""
         blocks = [term.evaluate(x, *self.at_knots(j), 1) for j, term in enumerate(self.terms)]
         for term, block in zip(self.terms, blocks, strict=True):
             block[term.is_unknown(x)] = np.nan
         return np.hstack(blocks)
+
+    def columns_at(self, table: Table) -> Array:
+        x = additive_values(table)
+        if self.last is None:
+            return self.dense_columns_at(x)
+        levels = 1.0 * (x[:, [self.last]] == np.arange(self.n_levels))
+        levels[self.terms[self.last].is_unknown(x)] = np.nan
+        return np.hstack([self.dense_columns_at(x), levels])
 
     def curves(self, theta: Array, means: Array, weights: Array) -> tuple[Array, Array, Array]:
         """The centred terms' values and slopes at their knots, end to end, and the intercepts.
@@ -185,7 +228,10 @@ class AdditiveDesign(Design):
         exact = iter(self.exact_terms)
         start = self.n_columns
         for j, (term, columns) in enumerate(zip(self.terms, self.columns, strict=True)):
-            if term.width:
+            if j == self.last:
+                value, slope = theta[..., columns], np.zeros_like(theta[..., columns])
+                level = value @ means[columns]
+            elif term.width:
                 value, slope = (theta[..., columns] @ basis.T for basis in self.at_knots(j))
                 level = theta[..., columns] @ means[columns]
             else:

@@ -11,6 +11,21 @@ from multipen._input.table import Table
 from multipen._model.penalty import Penalty
 from multipen._runtime.native import Array, core
 
+# The largest penalized category is eliminated if it has more levels than this.
+FEW_LEVELS = 100
+# A fit on 5 folds holds about this many matrices of the levels by the other columns.
+_LEVEL_MATRICES = 16
+
+
+def eliminated(n_levels: dict[int, int]) -> int | None:
+    """Which of the penalized categories, with these numbers of levels, is eliminated."""
+    largest = max(n_levels, key=n_levels.__getitem__, default=None)
+    return largest if largest is not None and n_levels[largest] > FEW_LEVELS else None
+
+
+def level_bytes(n_levels: int, n_dense: int) -> float:
+    return 8.0 * _LEVEL_MATRICES * n_levels * n_dense
+
 
 class ExactTerm(NamedTuple):
     """A spline with a knot at every value, which the solvers take in place of columns."""
@@ -21,7 +36,7 @@ class ExactTerm(NamedTuple):
 
 
 class Design(ABC):
-    """The model matrix and its penalty. It holds no compiled object, so it can be pickled."""
+    """The model matrix and its penalty. It can be pickled."""
 
     penalty: Penalty
     intercept: bool  # whether the first column is one
@@ -29,10 +44,14 @@ class Design(ABC):
     exact_terms: Sequence[ExactTerm] = ()
     # The stored entries of a sparse design; None for any other.
     n_stored: int | None = None
+    # The last columns, if they are the levels of one category that the solvers eliminate. A Gram
+    # matrix or a covariance is then dense only in the others.
+    n_levels: int = 0
     # Whether rows have so few non-zeros that the primal form is always the cheaper.
     is_banded: bool = False
     # A penalty at or below this does not regularise.
     negligible: float = 0.0
+    _native: core.Design | None = None
 
     @property
     def labels(self) -> list[Any]:
@@ -46,6 +65,15 @@ class Design(ABC):
     @property
     def n_columns(self) -> int:
         return self.penalty.n_coefficients
+
+    @property
+    def n_dense(self) -> int:
+        return self.n_columns - self.n_levels
+
+    @property
+    def level_codes(self) -> Array:
+        """Each row's position among the levels that are eliminated."""
+        return np.empty(0, dtype=np.intp)
 
     @cached_property
     def n_unpenalized(self) -> int:
@@ -61,7 +89,16 @@ class Design(ABC):
         return sizes
 
     @abstractmethod
-    def native(self) -> core.Design: ...
+    def _compile(self, threads: int) -> core.Design: ...
+
+    def native(self, threads: int = 1) -> core.Design:
+        """It is made on first use, and left out of a pickle or a copy."""
+        if self._native is None:
+            self._native = self._compile(threads)
+        return self._native
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     @abstractmethod
     def columns_at(self, table: Table) -> Array:
@@ -70,7 +107,7 @@ class Design(ABC):
     def moments(
         self, weights: Array, blocks: list[Array], y: Array, threads: int
     ) -> list[core.Moments]:
-        return self.native().moments(blocks, weights, y, threads)
+        return self.native(threads).moments(blocks, weights, y, threads)
 
     def mean_fit(self, theta: Array, weights: Array, threads: int) -> Array:
         """The training rows' mean linear predictor, for coefficients along the last axis."""
@@ -82,7 +119,7 @@ class Design(ABC):
     def times(self, theta: Array, threads: int) -> Array:
         """The linear predictor of the training rows, for each column of coefficients."""
         start = self.n_columns
-        eta = self.native().times(theta[:start], threads)
+        eta = self.native(threads).times(theta[:start], threads)
         for term in self.exact_terms:
             eta += theta[start + term.knot_of]
             start += 2 * len(term.knots)

@@ -64,6 +64,11 @@ class Family:
         """The linear predictors of a row. Where there are several, they take the targets' axis."""
         return 1
 
+    @property
+    def n_contrasts(self) -> int:
+        """The predictors that are free. Several sum to zero."""
+        return max(self.n_predictors - 1, 1)
+
     def with_shape(self, shape: float) -> "Family":
         return replace(self, shape=shape, lacks_shape=False)
 

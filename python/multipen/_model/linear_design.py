@@ -9,7 +9,13 @@ from scipy import sparse
 from multipen._input import chunks
 from multipen._input.data import Data
 from multipen._input.feature_groups import UNPENALIZED, column_groups
-from multipen._input.table import Table, indicator_sources, is_chunked, with_indicators
+from multipen._input.table import (
+    Table,
+    indicator_names,
+    indicator_sources,
+    is_chunked,
+    with_indicators,
+)
 from multipen._model.design import Design
 from multipen._model.penalty import Penalty
 from multipen._runtime.native import Array, core
@@ -39,6 +45,9 @@ def _sparse_statistics(x: Any, weights: Array) -> tuple[Array, Array]:
 class LinearDesign(Design):
     """The columns (x - centre) * factor, after a column of ones if there is an intercept."""
 
+    # Picks the design's columns from the model's coefficients, whose order its arrays are in.
+    order: Any = slice(None)
+
     def __init__(
         self,
         data: Data,
@@ -51,24 +60,15 @@ class LinearDesign(Design):
         labels, groups = column_groups(data.table, feature_groups, unpenalized)
         sources = indicator_sources(data.table)
         self.coef_groups = groups[sources]
-        self.penalty = Penalty.by_group(labels, np.r_[[UNPENALIZED] * intercept, self.coef_groups])
         self.intercept = bool(intercept)
-        table = with_indicators(data.table)
-        self.names = table.names
-        self.x = table.values
+        self.names = indicator_names(data.table)
         with np.errstate(invalid="ignore", over="ignore"):
-            if sparse.issparse(self.x):
-                self.x = sparse.csc_array(self.x, dtype=np.float64, copy=True)
-                self.x.sum_duplicates()
-                self.n_stored = self.x.nnz
-                mean, variance = _sparse_statistics(self.x, data.weights)
-            else:
-                mean, variance = data.statistics or core.column_statistics(
-                    self.x, data.weights, threads
-                )
-        table.require_finite(variance)
+            mean, variance = self._read(data, threads)
+        data.table.require_finite(np.bincount(sources, variance))
+        owners = np.r_[[UNPENALIZED] * intercept, self.coef_groups[self.order]]
+        self.penalty = Penalty.by_group(labels, owners)
         if (tiny := (variance < 1e-300) & (mean != 0) & (np.abs(mean) < 1e-130)).any():
-            label = table.labels[int(tiny.argmax())]
+            label = data.table.labels[sources[tiny.argmax()]]
             raise ValueError(f"X is too small to square in column {label!r}; rescale it")
         deviation = np.sqrt(np.maximum(variance, 0))
         deviation[deviation <= _CONSTANT * np.abs(mean)] = 0
@@ -93,11 +93,23 @@ class LinearDesign(Design):
         if self.squares.size == 0:
             self.squares = np.ones(1)
         self.negligible = _NEGLIGIBLE * float(self.squares.min())
-        if self.n_stored is not None:
-            # A mostly empty column has a mean below its deviation, which the intercept absorbs.
-            self.centre = np.where(2 * np.diff(self.x.indptr) > data.n_rows, self.centre, 0)
+        self.centre = np.where(self._needs_centring(mean), self.centre, 0)
 
-    def native(self) -> core.Design:
+    def _read(self, data: Data, threads: int) -> tuple[Array, Array]:
+        """Sets `x`, and returns each coefficient's column's mean and variance."""
+        self.x = with_indicators(data.table).values
+        if not sparse.issparse(self.x):
+            return data.statistics or core.column_statistics(self.x, data.weights, threads)
+        self.x = sparse.csc_array(self.x, dtype=np.float64, copy=True)
+        self.x.sum_duplicates()
+        self.n_stored = self.x.nnz
+        return _sparse_statistics(self.x, data.weights)
+
+    def _needs_centring(self, mean: Array) -> Any:
+        """A mostly empty column has a mean below its deviation, which the intercept absorbs."""
+        return self.n_stored is None or 2 * np.diff(self.x.indptr) > self.x.shape[0]
+
+    def _compile(self, threads: int) -> core.Design:
         if self.n_stored is None:
             x = np.require(self.x, requirements="A")  # a worker's copy may not be aligned
             return core.dense_design(x, self.centre, self.factor, self.intercept)
@@ -117,7 +129,8 @@ class LinearDesign(Design):
             return super().moments(weights, blocks, y, threads)
         scaling = (self.centre, self.factor, self.intercept)
         sums = chunks.second_pass(self.x, scaling, blocks, weights, y)
-        return [core.Moments(*block) for block in sums]
+        none = np.empty((self.n_columns, 0)), np.empty(0)
+        return [core.Moments(core.Gram(xx, *none), xy, yy, total) for xx, xy, yy, total in sums]
 
     def of_rows(self, rows: Array, values: Any = None) -> "LinearDesign":
         """The same columns and scales, on some rows, whose `values` may be at hand."""
@@ -133,10 +146,12 @@ class LinearDesign(Design):
     def columns_at(self, table: Table) -> Array:
         values = with_indicators(table).values
         values = values.toarray() if sparse.issparse(values) else values
-        return np.asarray((values - self.centre) * self.factor)
+        return np.asarray((values - self.centre) * self.factor)[:, self.order]
 
     def unscale(self, theta: Array) -> tuple[Array, Array]:
         """Coefficients in the user's units, and intercepts, from those of the design."""
-        coef = theta[..., int(self.intercept) :] * self.factor
+        coef = np.empty((*theta.shape[:-1], len(self.factor)))
+        coef[..., self.order] = theta[..., int(self.intercept) :]
+        coef *= self.factor
         intercept = theta[..., 0] if self.intercept else 0.0
         return coef, intercept - np.einsum("...j,j", coef, self.centre)

@@ -125,19 +125,20 @@ def additive_span(
     design: Design,
     reduced: AdditiveDesign,
     gram: Array,
+    means: Array,
     curvature: float,
     least_exact: float,
     *,
     robust: bool,
 ) -> Span:
-    """`reduced` is the design, or stands in for its exact splines, and `gram` is that of `reduced`.
+    """`reduced` is the design, or stands in for its exact splines; `gram` and `means` are its own.
 
     `least_exact` is the least penalty of an exact spline that its solver can bear. A `robust`
     span is centred on the bulk of each column.
     """
     size = len(design.labels)
     low, high, centre = np.ones(size), np.ones(size), np.ones(size)
-    for k, term, block in reduced.blocks(gram):
+    for k, term, block in reduced.blocks(gram, means):
         variances = term.variances(*block, len(reduced.x))
         # At equal λ / centre, the terms have equal prior variance.
         centre[k] = variances.sum()

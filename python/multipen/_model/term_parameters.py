@@ -56,10 +56,11 @@ class Parameters:
             needs |= dict.fromkeys([*own, line], needed)
         return [needs[k] for k in range(len(self.labels))]
 
-    def penalty(self, terms: list[Term], fixed: list[float]) -> Penalty:
-        """On an intercept and the terms' columns. `fixed` is the weight of each term's line."""
+    def penalty(self, terms: list[Term], fixed: list[float], order: list[int]) -> Penalty:
+        """On an intercept and the terms' columns, in `order`. `fixed` weighs each term's line."""
         owners, factors, lines = [np.full((1, 2), UNPENALIZED)], [np.zeros((1, 2))], [np.zeros(1)]
-        for term, own, line, weight in zip(terms, self.own, self.lines, fixed, strict=True):
+        for j in order:
+            term, own, line, weight = terms[j], self.own[j], self.lines[j], fixed[j]
             # No coefficient has more than two parameters.
             parameters, parts = np.full((term.width, 2), UNPENALIZED), np.zeros((term.width, 2))
             for i, (k, values) in enumerate(zip(own, term.parameter_factors, strict=False)):

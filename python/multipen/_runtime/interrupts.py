@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
 from typing import Any, TypeVar
 
+import numpy as np
+
 Result = TypeVar("Result")
 
 # The operations of a symmetric eigendecomposition, over the cube of its order.
@@ -27,7 +29,9 @@ def interruptible(operations: float, function: Callable[..., Result], *arguments
         return function(*arguments)
     # Python joins this thread on exit. A daemon would still be in BLAS as that is unloaded.
     pool = ThreadPoolExecutor(1)
-    future = pool.submit(copy_context().run, function, *arguments)
+    # NumPy 1 keeps its error state by thread, not in the context.
+    guarded = np.errstate(**np.geterr())(function)
+    future = pool.submit(copy_context().run, guarded, *arguments)
     pool.shutdown(wait=False)
     while not future.done():
         wait([future], _POLL)

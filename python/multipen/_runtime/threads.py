@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -63,3 +65,14 @@ def thread_count(n_jobs: int | None, size: float = _THREADED_SIZE) -> int:
         return 1
     cores = _usable_cores(os.getpid())
     return max(1, _allowed_threads(cores) if n_jobs is None else int(cores + 1 + n_jobs))
+
+
+@contextmanager
+def blas_threads(threads: int) -> Iterator[None]:
+    """Holds NumPy's products to at most this many threads, and then restores their limit."""
+    with ExitStack() as undo:
+        for pool in _native_pools():
+            if pool.user_api == "blas" and (before := pool.num_threads or 0) > threads:
+                undo.callback(pool.set_num_threads, before)
+                pool.set_num_threads(threads)
+        yield

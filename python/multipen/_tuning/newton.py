@@ -44,16 +44,21 @@ _UNDETERMINED = 5.0
 _FREE_LEVEL = Level()
 
 
-def _standard_errors(point: Point) -> Array:
-    """From the curvature of the criterion, which is in units of log-likelihood."""
-    if point.hessian is None:
-        return np.full(len(point.x), np.nan)
+def standard_errors(hessians: Array) -> Array:
+    """From a criterion's curvature, which is in units of log-likelihood, for each of a stack."""
     values, vectors = interruptible(
-        EIGH_COST * len(point.hessian) ** 3, np.linalg.eigh, point.hessian
+        EIGH_COST * hessians.size * hessians.shape[-1], np.linalg.eigh, hessians
     )
     # A flat direction gets a wide prior, so that it spoils only the penalties along it.
-    errors = np.sqrt(vectors**2 @ (1 / (np.maximum(values, 0) + (2 * _UNDETERMINED) ** -2)))
+    variances = 1 / (np.maximum(values, 0) + (2 * _UNDETERMINED) ** -2)
+    errors = np.sqrt(vectors**2 @ variances[..., None])[..., 0]
     return np.where(errors > _UNDETERMINED, np.inf, errors)
+
+
+def _errors_at(point: Point) -> Array:
+    return (
+        np.full(len(point.x), np.nan) if point.hessian is None else standard_errors(point.hessian)
+    )
 
 
 def _falls_past(point: Point, limits: Array, n_rows: float) -> Array:
@@ -172,7 +177,7 @@ class Newton(Selector):
             lambdas=by_target(lambdas),
             losses=losses.ravel(),
             limits=by_target(limits[:, ties]),
-            errors=by_target([_standard_errors(point)[ties] for point in points]),
+            errors=by_target([_errors_at(point)[ties] for point in points]),
             spreads=by_target(np.array(spreads, dtype=float)),
             ties=ties,
             low=np.exp(low.min(axis=0))[ties],

@@ -6,7 +6,8 @@ posterior mode is found under each of several priors, and the modes are averaged
 
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -33,61 +34,85 @@ _TOLERANCE = 0.3
 
 
 @dataclass(frozen=True)
+class Mixture:
+    """The priors: one for each spread around each centre."""
+
+    centres: list[Array]
+    movable: Array
+
+    @classmethod
+    def of(cls, space: Space, n_rows: float) -> Self:
+        span = space.span
+        # A group with `counts` columns whose variances sum to `masses` adds masses / (n λ) times
+        # the noise's variance to the signal's. Both centres make the two variances equal.
+        masses, counts = space.totals(span.masses), np.maximum(space.totals(span.counts), 1)
+        level = np.log(masses / n_rows)
+        centres = [level + np.log(counts.sum() / counts), level + np.log(len(counts))]
+        return cls(centres[: 2 if np.ptp(counts) else 1], span.low < span.high)
+
+    @cached_property
+    def priors(self) -> list[Prior]:
+        spreads = _SPREADS if np.count_nonzero(self.movable) > 1 else _SPREADS[:1]
+        return [
+            pooling(c, spread, self.movable, _LEVEL) for spread in spreads for c in self.centres
+        ]
+
+    def level_values(self, z: Array) -> Array:
+        """Minus the log prior of the common level alone, at each row of z."""
+        return np.asarray(((z - self.centres[0]).mean(axis=1) / _LEVEL) ** 2 / 2)
+
+    def weights(self, values: Array, hessians: Array) -> Array:
+        """From the values and Hessians at the posterior modes, whose first axis is the priors'."""
+        log_weights = np.empty(values.shape)
+        for k, prior in enumerate(self.priors):
+            before, after = (
+                np.linalg.slogdet(m[..., self.movable, :][..., self.movable])[1]
+                for m in (prior.precision, hessians[k])
+            )
+            log_weights[k] = _TRUST * ((before - after) / 2 - values[k])
+        if len(values) > len(self.centres):
+            # The tightest prior around the first centre is one penalty, and starts with half.
+            log_weights[-len(self.centres)] += np.log(len(values) - 1)
+        return np.asarray(softmax(log_weights, axis=0))
+
+
+@dataclass(frozen=True)
 class _Plan:
     criterion: AverageInformation
     ties: Array
     box: Box
-    centres: list[Array]
+    mixture: Mixture
     lattice: float
 
     def __call__(self, targets: Array) -> Generator[Any, Any, Array]:
-        box = self.box
-        probe = Probe(self.criterion, self.ties, box, self.lattice, self.centres[0])
+        box, centres = self.box, self.mixture.centres
+        probe = Probe(self.criterion, self.ties, box, self.lattice, centres[0])
         seen = []
-        for centre in self.centres:
+        for centre in centres:
             seen.append((yield from probe.point(box.admit(centre))))
         if not any(np.isfinite(point.value) for point in seen):
-            return self.centres[0]
-        modes, evidences = [], []
-        movable = box.low < box.high
-        for spread in _SPREADS if np.count_nonzero(movable) > 1 else _SPREADS[:1]:
-            for centre in self.centres:
-                prior = pooling(centre, spread, movable, _LEVEL)
+            return centres[0]
+        modes = []
+        for prior in self.mixture.priors:
 
-                def posterior(z: Array, prior: Prior = prior) -> Steps:
-                    seen.append((yield from probe.point(z)))
-                    return prior.added_to(seen[-1])
+            def posterior(z: Array, prior: Prior = prior) -> Steps:
+                seen.append((yield from probe.point(z)))
+                return prior.added_to(seen[-1])
 
-                start = prior.added_to(min(seen, key=lambda p: p.value + prior.values(p.x)))
-                mode = last_step((yield from minimise(posterior, start, box, prior.precision)), box)
-                assert mode.hessian is not None
-                inside = np.ix_(movable, movable)
-                before, after = (
-                    np.linalg.slogdet(m[inside])[1] for m in (prior.precision, mode.hessian)
-                )
-                modes.append(mode.x)
-                evidences.append((before - after) / 2 - mode.value)
-        log_weights = _TRUST * np.array(evidences)
-        if len(modes) > len(self.centres):
-            # The tightest prior around the first centre is one penalty, and starts with half.
-            log_weights[-len(self.centres)] += np.log(len(modes) - 1)
-        return np.asarray(softmax(log_weights) @ modes)
+            start = prior.added_to(min(seen, key=lambda p: p.value + prior.values(p.x)))
+            mode = last_step((yield from minimise(posterior, start, box, prior.precision)), box)
+            modes.append((mode.x, mode.value, mode.hessian))
+        points, values, hessians = map(np.array, zip(*modes, strict=True))
+        return np.asarray(self.mixture.weights(values, hessians) @ points)
 
 
 def propose(
     evaluator: Evaluator, space: Space, owners: Array, information: Array, progress: bool | str
 ) -> Array:
     """The free log-penalties of each owner."""
-    span = space.span
-    # A group with `counts` columns whose variances sum to `masses` adds masses / (n λ) times the
-    # noise's variance to the signal's. Both centres make the two variances equal.
-    masses, counts = space.totals(span.masses), np.maximum(space.totals(span.counts), 1)
-    level = np.log(masses / evaluator.n_residual)
-    centres = [level + np.log(counts.sum() / counts), level + np.log(len(counts))]
-    if np.ptp(counts) == 0:
-        centres.pop()
+    span, mixture = space.span, Mixture.of(space, evaluator.n_residual)
     # The lattice is used for one target as for many, so that no target depends on the others.
-    lattice = lattice_for(evaluator, len(counts))
+    lattice = lattice_for(evaluator, len(span.low))
     box = Box(span.low, span.high, _TOLERANCE, discount=0)
-    plan = _Plan(AverageInformation(information), space.ties, box, centres, lattice)
+    plan = _Plan(AverageInformation(information), space.ties, box, mixture, lattice)
     return np.array(run_searches(Trials(evaluator), plan, owners, progress))

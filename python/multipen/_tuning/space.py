@@ -56,6 +56,12 @@ class Space:
         assert self.find_span is not None
         return self._tied(self.find_span())
 
+    def settled(self) -> "Space":
+        """With its span found, and without the means to find it, so that it can be pickled."""
+        space = replace(self, find_span=None)
+        vars(space)["span"] = self.span
+        return space
+
     @cached_property
     def bounds(self) -> Array:
         """The user's (low, high) for each free penalty, in log λ; NaN where there is none."""

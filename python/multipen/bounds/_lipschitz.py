@@ -20,8 +20,8 @@ from multipen._estimators.columns import column_state, read_new
 from multipen._input import chunks
 from multipen._input.checks import finite_array, require
 from multipen._input.table import NEW_LEVEL, Table, indicator_sources, is_chunked
-from multipen._model.additive_design import AdditiveDesign
 from multipen._model.design import Design
+from multipen._model.linear_design import LinearDesign
 from multipen._model.penalty import Settings
 from multipen._runtime.memory import require_memory
 from multipen._runtime.native import Array
@@ -84,10 +84,11 @@ def factor_on(
     kept = weights > 0
     shares = weights[kept] / weights.sum()
     x, rows = _model_rows(design, data.table)[kept], _model_rows(design, new)
-    for j in () if isinstance(design, AdditiveDesign) else new.new_levels:
-        # A new level is predicted with the mean of its column's indicators.
-        own = indicator_sources(new) == j
-        rows[np.ix_(new.values[:, j] == NEW_LEVEL, own)] = shares @ x[:, own]
+    if isinstance(design, LinearDesign):
+        for j in new.new_levels:
+            # A new level is predicted with the mean of its column's indicators.
+            own = indicator_sources(new)[design.order] == j
+            rows[np.ix_(new.values[:, j] == NEW_LEVEL, own)] = shares @ x[:, own]
     y = (data.y if data.offset is None else data.y - data.offset)[kept]
     # A column that is constant in training keeps a zero coefficient.
     used = np.ptp(x, axis=0) > 0 if design.intercept else x.any(axis=0)

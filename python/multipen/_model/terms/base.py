@@ -88,8 +88,8 @@ class Term(ABC):
     def basis(self) -> core.Basis:
         """The term's design columns, as piecewise cubics in x."""
 
-    def native(self, basis: core.Basis) -> core.DesignTerm:
-        return core.DesignTerm(basis, self.source, None, 0)
+    def native(self, basis: core.Basis) -> core.SplineTerm | core.NumberTerm | core.CategoryTerm:
+        return core.SplineTerm(basis, self.source, None, 0)
 
     @property
     def parameter_factors(self) -> list[Array]:

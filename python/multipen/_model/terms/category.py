@@ -24,6 +24,9 @@ class Category(Term):
     def basis(self) -> core.Basis:
         return core.category_basis(len(self.knots))
 
+    def native(self, basis: core.Basis | None = None) -> core.CategoryTerm:
+        return core.CategoryTerm(self.source, 0, np.ones(self.width))
+
     def at_knots(self, basis: core.Basis) -> tuple[Array, Array]:
         return np.eye(self.width), np.zeros((self.width, self.width))
 
@@ -39,7 +42,11 @@ class Category(Term):
         return np.asarray(x[:, self.source] == NEW_LEVEL)
 
     def variances(self, gram: Array, means: Array, factors: Array, n_rows: int) -> Array:
-        return np.asarray(np.maximum(gram.diagonal(), 1 / n_rows))
+        return np.asarray(np.maximum(means, 1 / n_rows))
+
+    def spectrum(self, gram: Array, means: Array, factors: Array) -> Array:
+        """Many levels have no block of `gram`. Their shares interlace its eigenvalues."""
+        return super().spectrum(gram, means, factors) if gram.size else means
 
     def remark(self, edf: float) -> str:
         return "constant" if len(self.knots) == 1 else "in effect off" if edf < OFF_EDF else ""

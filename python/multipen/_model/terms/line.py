@@ -26,11 +26,19 @@ class Line(Term):
     def n_free(self) -> int:
         return len(self.knots) - 1
 
+    @property
+    def origin(self) -> float:
+        """An indicator is measured from its lower value, so that it stays mostly zero."""
+        return float(self.knots[0] if self.n_distinct == 2 else self.knots.mean())
+
     def basis(self) -> core.Basis:
-        return core.linear_basis(float(self.knots.mean()), self.unit)
+        return core.linear_basis(self.origin, self.unit)
+
+    def native(self, basis: core.Basis) -> core.NumberTerm:
+        return core.NumberTerm(self.source, self.origin, self.unit)
 
     def at_knots(self, basis: core.Basis) -> tuple[Array, Array]:
-        values = (self.knots[:, None] - self.knots.mean()) * self.unit
+        values = (self.knots[:, None] - self.origin) * self.unit
         return values, np.full_like(values, self.unit)
 
     def remark(self, edf: float) -> str:

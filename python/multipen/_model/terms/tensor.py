@@ -102,8 +102,8 @@ class Tensor(Term):
         pieces = self.margins[1].basis()
         return core.Basis(pieces.origin, pieces.rate, pieces.powers, transform, none, none)
 
-    def native(self, basis: core.Basis) -> core.DesignTerm:
-        return core.DesignTerm(basis, self.source, self.margins[0].basis(), self.margins[0].source)
+    def native(self, basis: core.Basis) -> core.SplineTerm:
+        return core.SplineTerm(basis, self.source, self.margins[0].basis(), self.margins[0].source)
 
     def at_knots(self, basis: core.Basis) -> tuple[Array, Array]:
         values = np.kron(*(columns.values for columns in self.columns))

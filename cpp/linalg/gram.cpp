@@ -1,0 +1,55 @@
+#include "linalg/gram.hpp"
+
+#include "linalg/product.hpp"
+#include "runtime/memory.hpp"
+
+namespace multipen {
+
+Gram Gram::zeros(Index n_dense, Index n_levels) {
+  return {large_zeros(n_dense, n_dense), large_zeros(n_dense, n_levels), Vector::Zero(n_levels)};
+}
+
+void Gram::add(double scale, const Gram& other) {
+  dense += scale * other.dense;
+  cross += scale * other.cross;
+  levels += scale * other.levels;
+}
+
+Vector Gram::diagonal() const {
+  Vector values(size());
+  values.head(n_dense()) = dense.diagonal();
+  values.tail(n_levels()) = levels;
+  return values;
+}
+
+Matrix Gram::times(const Matrix& m) const {
+  const auto top = m.topRows(n_dense());
+  const auto bottom = m.bottomRows(n_levels());
+  Matrix image = Matrix::Zero(size(), m.cols());
+  image.bottomRows(n_levels()) = levels.asDiagonal() * bottom;
+  add_product(image.topRows(n_dense()), view(dense), view(top));
+  add_product(image.topRows(n_dense()), view(cross), view(bottom));
+  add_product(image.bottomRows(n_levels()), view(cross.transpose()), view(top));
+  return image;
+}
+
+// From the lower block triangle, which halves the work.
+Vector Gram::quadratic_forms(const Matrix& coefs) const {
+  constexpr Index kBlock = 96;
+  Vector forms = Vector::Zero(coefs.cols());
+  for (Index top = 0; top < n_dense(); top += kBlock) {
+    const Index height = std::min(kBlock, n_dense() - top);
+    const auto own = coefs.middleRows(top, height);
+    Matrix image = 2 * product(dense.block(top, 0, height, top), coefs.topRows(top));
+    add_product(image, view(dense.block(top, top, height, height)), view(own));
+    forms += image.cwiseProduct(own).colwise().sum();
+  }
+  if (n_levels() == 0) return forms;
+  const auto own = coefs.bottomRows(n_levels());
+  const Matrix image =
+      2 * product(cross.transpose(), coefs.topRows(n_dense())) + levels.asDiagonal() * own;
+  forms += image.cwiseProduct(own).colwise().sum();
+  return forms;
+}
+
+}  // namespace multipen

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "linalg/types.hpp"
+
+namespace multipen {
+
+// The products of a design's columns. Its last columns may be the levels of one category, no two of
+// which meet in a row. Their own block is then diagonal, and the matrix is linear in their number.
+struct Gram {
+  static Gram zeros(Index n_dense, Index n_levels);
+
+  Index n_dense() const { return dense.rows(); }
+  Index n_levels() const { return levels.size(); }
+  Index size() const { return n_dense() + n_levels(); }
+
+  void add(double scale, const Gram& other);
+  Vector diagonal() const;
+  Matrix times(const Matrix& m) const;
+  // θ'Gθ for each column.
+  Vector quadratic_forms(const Matrix& coefs) const;
+
+  Matrix dense;   // among the other columns
+  Matrix cross;   // a column for each level
+  Vector levels;  // their diagonal
+};
+
+}  // namespace multipen

@@ -1,0 +1,124 @@
+"""The proposals of many targets, from the likelihood at a few shapes of penalties that they share.
+
+Under each prior a target keeps the best point that it has seen, and takes a Newton step from there.
+Where such a step is too long to trust, it is evaluated again at a shape near the step's end.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from multipen._backend.evaluator import in_sets
+from multipen._backend.shapes import ShapeEvaluator
+from multipen._runtime.native import Array
+from multipen._tuning.cover import Wishes, cover, levels_within
+from multipen._tuning.proposal import Mixture
+from multipen._tuning.space import Space
+
+# The likelihood's local model holds over a step that changes the loss by up to this share.
+_MODEL_LOSS = 0.04
+# A step goes at most this far in any log-penalty, and half as far after each one that fails.
+_RADIUS = 3.0
+_MOST_ROUNDS = 10
+
+
+class _Models(NamedTuple):
+    """Local models of minus the log-likelihood, by prior and target."""
+
+    points: Array
+    values: Array
+    gradients: Array
+    hessians: Array
+    metrics: Array
+
+
+class Proposals:
+    """Its arrays have a row for each of its targets, and the penalties are the free ones."""
+
+    def __init__(
+        self, evaluator: ShapeEvaluator, space: Space, targets: Array, information: Array
+    ) -> None:
+        self._evaluator, self._space, self._targets = evaluator, space, targets
+        self._n_rows = evaluator.n_residual * information[targets]
+        self._mixture = Mixture.of(space, evaluator.n_residual)
+        self.shapes = list(self._mixture.centres)
+        shape, size = (len(self._mixture.priors), len(targets)), len(space.span.low)
+        vectors, matrices = np.zeros((2, *shape, size)), np.zeros((2, *shape, size, size))
+        self._best = _Models(vectors[0], np.full(shape, np.inf), vectors[1], *matrices)
+        self._radii = np.full(shape, _RADIUS)
+
+    def _models_at(self, shape: Array, rows: Array) -> _Models:
+        """At each target's best multiple of the shape. There is no axis of priors."""
+        ties, n_rows, least = self._space.ties, self._n_rows[rows], np.inf
+        levels = levels_within(self._space.span, shape)
+        while True:
+            spectrum = self._evaluator.spectrum(shape[ties], least)
+            scores = spectrum.scores(self._targets[rows])
+            values = spectrum.likelihoods(scores, levels, n_rows)
+            best = np.argmin(values + self._mixture.level_values(shape + levels[:, None]), axis=1)
+            if spectrum.is_accurate(least := levels[best].min()):
+                break
+        gradients, *forms = spectrum.curves(scores, levels[best], n_rows)
+        members = np.eye(len(shape))[ties]
+        return _Models(
+            shape + levels[best, None],
+            values[np.arange(len(rows)), best],
+            gradients @ members,
+            *(members.T @ matrix @ members for matrix in forms),
+        )
+
+    def _visit(self, chosen: Array, visitors: Array) -> Array:
+        """Evaluates targets at their chosen shapes. By prior and target, says if that is better."""
+        improved = np.zeros(self._radii.shape, dtype=bool)
+        for shape, rows in in_sets(chosen, visitors):
+            new = self._models_at(self.shapes[shape], rows)
+            for k, prior in enumerate(self._mixture.priors):
+                before = self._best.values[k, rows] + prior.values(self._best.points[k, rows])
+                improved[k, rows] = better = new.values + prior.values(new.points) < before
+                for kept, values in zip(self._best, new, strict=True):
+                    kept[k, rows[better]] = values[better]
+        return improved
+
+    def _modes(self) -> tuple[Array, Array, Array]:
+        """By prior and target: the end of the step, its weight, and how far it moves the loss."""
+        best, span = self._best, self._space.span
+        modes, curvatures = np.empty_like(best.points), np.empty_like(best.hessians)
+        values, distances = np.empty((2, *best.values.shape))
+        for k, prior in enumerate(self._mixture.priors):
+            z, radii = best.points[k], self._radii[k, :, None]
+            curvatures[k] = best.hessians[k] + prior.precision
+            slopes = best.gradients[k] + (z - prior.centre) @ prior.precision
+            steps = -np.linalg.solve(curvatures[k], slopes[..., None])[..., 0]
+            values[k] = best.values[k] + prior.values(z) + np.sum(steps * slopes, axis=1) / 2
+            steps *= radii / np.maximum(np.abs(steps).max(axis=1, keepdims=True), radii)
+            modes[k] = np.clip(z + steps, span.low, span.high)
+            distances[k] = Wishes(modes[k], best.metrics[k]).nearest(z[:, None])[1][:, 0]
+        return modes, self._mixture.weights(values, curvatures), distances
+
+    def find(self) -> tuple[Wishes, Array, Array]:
+        """The proposals, the likelihood's Hessians, and a mask of those that can be trusted."""
+        every = np.arange(len(self._targets))
+        chosen = np.zeros(len(every), dtype=np.int64)
+        for centre in range(len(self.shapes)):
+            self._visit(chosen + centre, every)
+        for rounds in range(_MOST_ROUNDS + 1):
+            modes, weights, distances = self._modes()
+            doubts = weights * distances
+            moving = np.flatnonzero(doubts.sum(axis=0) > _MODEL_LOSS)
+            if not len(moving) or rounds == _MOST_ROUNDS:
+                break
+            priors = doubts.argmax(axis=0)[moving]
+            wishes = Wishes(modes[priors, moving], self._best.metrics[priors, moving])
+            chosen[moving] = cover(wishes, self.shapes, _MODEL_LOSS / 2)[0]
+            failed = ~self._visit(chosen, moving)[priors, moving]
+            self._radii[priors[failed], moving[failed]] /= 2
+        points = np.einsum("kt,ktj->tj", weights, modes)
+        metrics, hessians = (
+            np.einsum("kt,ktij->tij", weights, m) for m in (self._best.metrics, self._best.hessians)
+        )
+        failures = np.sum(weights * np.log2(_RADIUS / self._radii), axis=0)
+        return (
+            Wishes(points, metrics),
+            hessians,
+            (doubts.sum(axis=0) <= _MODEL_LOSS) & (failures < 2),
+        )
