@@ -1,4 +1,4 @@
-"""How often the additive default's 95% bands cover the true mean, under each kind of sampling."""
+"""How often the additive default's 95% bands cover the truth, by kind of sampling and of term."""
 
 import argparse
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 import multipen as mp
-from bench import markdown
+from bench import markdown, term_bands
 from bench.problem import Array
 
 N_ROWS = 1000
@@ -80,10 +80,24 @@ def main() -> None:
     """Print the mean coverage of each case."""
     parser = argparse.ArgumentParser(prog="python -m bench.bands", description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
-    runs = range(parser.parse_args().runs)
-    print(markdown.table(["Rows", "Covered"]))
-    for name in CASES:
-        print(markdown.line([name, f"{np.mean([coverage(name, seed) for seed in runs]):.1%}"]))
+    parser.add_argument("--only", choices=["mean", "terms"])
+    arguments = parser.parse_args()
+    runs = range(arguments.runs)
+    if arguments.only != "terms":
+        print(markdown.table(["Rows", "Covered"]))
+        for name in CASES:
+            print(markdown.line([name, f"{np.mean([coverage(name, seed) for seed in runs]):.1%}"]))
+        print()
+    if arguments.only != "mean":
+        print(markdown.table(["Term", *term_bands.SAMPLES]))
+        for case in term_bands.CASES:
+            found = [
+                [term_bands.coverage(case, sample, seed) for seed in runs]
+                for sample in term_bands.SAMPLES
+            ]
+            for name in found[0][0]:
+                shares = (np.mean([run[name] for run in sample]) for sample in found)
+                print(markdown.line([name, *(f"{share:.1%}" for share in shares)]), flush=True)
 
 
 if __name__ == "__main__":

@@ -146,6 +146,20 @@ def test_the_default_finds_them_and_its_bands_cover():
     assert np.mean(risks) < 0.025
 
 
+def test_the_band_of_a_weak_surface_covers():
+    covered = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        X = rng.random((300, 2))
+        waves = np.c_[np.sin(5 * X[:, 0]), np.cos(4 * X[:, 1])]
+        surface = (waves - waves.mean(axis=0)).prod(axis=1)
+        model = mp.AdditiveSplineCV(interactions=[(0, 1)])
+        lower, upper = model.fit(X, 0.7 * surface + rng.normal(size=300)).term_bands(X)
+        truth = 0.7 * (surface - surface.mean())
+        covered.append((lower[:, 2] < truth) & (truth < upper[:, 2]))
+    assert 0.9 < np.mean(covered) < 0.98
+
+
 def test_a_surface_can_be_sent_to_a_worker():
     X, y, _ = surfaces()
     surface = mp.ValidationSurface(mp.AdditiveSplineClassifier(interactions=PAIRS), X, y > 0.5, 3)
@@ -160,8 +174,19 @@ def test_hard_columns(change):
     columns = {"origin": a + 1e8, "unit": a * 1e-40, "skew": np.exp(6 * a)}
     X["a"] = columns.get(change, np.r_[1e6, a[1:]])
     model = mp.AdditiveSplineCV(interactions=PAIRS).fit(X, y)
-    assert np.mean((model.predict(X) - mean)[1:] ** 2) < (0.08 if change == "outlier" else 0.04)
+    assert np.mean((model.predict(X) - mean)[1:] ** 2) < 0.04
     assert_close(model.term_deviations_, model.predict_terms(X).std(axis=0), 1e-4)
+
+
+@pytest.mark.parametrize("column", ["a", "b", "c"])
+@pytest.mark.parametrize("outlier", [-30, 1e4, 1e13])
+@pytest.mark.filterwarnings("ignore:the unpenalized columns .* are nearly dependent")
+def test_an_outlier_in_a_margin_costs_the_other_rows_little(column, outlier):
+    X, y, mean = surfaces()
+    spoilt = X.assign(**{column: np.r_[outlier, X[column][1:]]})
+    fits = (mp.AdditiveSplineCV(interactions=PAIRS).fit(x, y) for x in (X, spoilt))
+    clean, risk = (np.mean((model.predict(X) - mean)[1:] ** 2) for model in fits)
+    assert risk < 1.2 * clean
 
 
 def test_margins_that_are_lines_or_constant():

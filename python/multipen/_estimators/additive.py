@@ -176,7 +176,7 @@ class Additive(Counted):
             edf -= [shrinkage[columns].sum() for columns in design.columns]
         return edf
 
-    def _band_penalties(self, lambdas: Array, edf: Array) -> Array | None:
+    def _band_penalties(self, design: AdditiveDesign, lambdas: Array, edf: Array) -> Array | None:
         """Those at which to take the bands, if not the fit's. `edf` are by parameter."""
         return None
 
@@ -193,7 +193,9 @@ class Additive(Counted):
         # With several classes, a term's degrees of freedom are for each contrast between them.
         penalized = evidence.edf / problem.family.n_contrasts
         edf = self._edf(additive_design(evaluator), penalized, inverse)
-        if (lower := self._band_penalties(lambdas, penalized)) is not None:
+        if (
+            lower := self._band_penalties(additive_design(evaluator), lambdas, penalized)
+        ) is not None:
             inverse = reduced.inverse_hessian(lower, targets)
         size, used = problem.data.sample_size(), 1 + edf.sum()
         plain = is_evenly_weighted(problem) and problem.data.groups is None

@@ -8,11 +8,18 @@ from scipy.special import ndtri, stdtrit
 
 from multipen._backend.levels import Centred
 from multipen._input.checks import check_number, require
-from multipen._model.terms import Term
+from multipen._model.additive_design import AdditiveDesign
+from multipen._model.terms import Tensor, Term
+from multipen._model.terms.category import Category
 from multipen._runtime.native import Array
 
 # The rows whose model matrix is held at a time.
 _ROWS = 4096
+# A curve as large as the noise has this many degrees of freedom.
+_HIDDEN_EDF = 0.5
+# The band of a surface halves a margin's penalty at this many degrees of freedom, and lowers it
+# less beyond. Without that, a weak surface is covered under 90% of the time in `bench.bands`.
+_UNCERTAIN_EDF = 2.0
 
 # A term, with the values and slopes of its centred columns at its knots. A category that was
 # eliminated has no columns here.
@@ -29,6 +36,22 @@ class Band:
 
     def __iter__(self) -> Iterator[Array]:
         return iter((self.lower, self.upper))
+
+
+def cautious_penalties(design: AdditiveDesign, lambdas: Array, edf: Array) -> Array | None:
+    """Tuned penalties, lowered for the bands where they may be too high; None if none is.
+
+    A term that was tuned to a line may have a curve that was too weak to show, so its band allows
+    for one as large as the noise. A surface has two penalties to tell from the same few degrees of
+    freedom, and one is often too high. `edf` are by parameter.
+    """
+    flat = (edf > 0) & (edf < _HIDDEN_EDF)
+    factors = np.divide(edf, 1 - edf, where=flat, out=np.ones(len(edf)))
+    for term, own in zip(design.terms, design.parameters.own, strict=True):
+        if isinstance(term, Tensor) and not isinstance(term.margins[0], Category):
+            spent = np.maximum(edf[own], _HIDDEN_EDF)
+            factors[own] = np.minimum(factors[own], spent / (spent + _UNCERTAIN_EDF))
+    return np.asarray(lambdas * factors) if (factors < 1).any() else None
 
 
 def half_widths(

@@ -14,6 +14,7 @@ from multipen._backend.sandwich import Sandwich
 from multipen._backend.status import Status
 from multipen._estimators import knots
 from multipen._estimators.additive import DEFAULT_KNOTS, Additive, additive_design
+from multipen._estimators.bands import cautious_penalties
 from multipen._estimators.base import DEFAULT_FOLDS
 from multipen._estimators.expansions import select_on_expansions
 from multipen._estimators.information import row_information
@@ -215,15 +216,8 @@ class TunedAdditive(Tuned, Additive):
             return best
         return super()._tuned_state(self._redesigned(problem, earned, slope_penalty))
 
-    def _band_penalties(self, lambdas: Array, edf: Array) -> Array | None:
-        """A term that was tuned to a line may have a curve that was too weak to show.
-
-        Its band allows for one as large as the noise, which has half a degree of freedom.
-        """
-        flat = (edf > 0) & (edf < 0.5)
-        if not (self._is_default_search and flat.any()):
-            return None
-        return np.asarray(lambdas * np.divide(edf, 1 - edf, where=flat, out=np.ones(len(edf))))
+    def _band_penalties(self, design: AdditiveDesign, lambdas: Array, edf: Array) -> Array | None:
+        return cautious_penalties(design, lambdas, edf) if self._is_default_search else None
 
     def _coefficients(self, evaluator: Evaluator, theta: Array) -> dict[str, Array]:
         design = additive_design(evaluator)

@@ -94,7 +94,10 @@ class Tensor(Term):
 
     def variances(self, gram: Array, means: Array, factors: Array, n_rows: int) -> Array:
         least = _LEAST_VARIANCE / factors[factors > 0]
-        return np.asarray(np.maximum(super().variances(gram, means, factors, n_rows), least))
+        variances = np.maximum(super().variances(gram, means, factors, n_rows), least)
+        # An outlying knot costs almost no roughness to reach, so its column would swamp the others.
+        margin = self.margins[0 if np.array_equal(factors, self.parameter_factors[0]) else 1]
+        return np.asarray(np.minimum(variances, margin.greatest_centre))
 
     def basis(self) -> core.Basis:
         outer, inner = self.columns
