@@ -232,6 +232,14 @@ def test_a_category_of_many_levels_is_left_out(n_levels):
         assert_close(model.concurvity_[0], 1)
 
 
+def test_constant_terms_have_no_stand_in():
+    X, y = problem(mp.AdditiveSpline, p=2)
+    X = pd.DataFrame(X).add_prefix("x").assign(flat=3.0, town="east", hour=0.3)
+    model = mp.AdditiveSplineCV(cyclic={"hour": (0, 1)}).fit(X, y, 1 + np.arange(80) % 3)
+    assert model.concurvity_[2:].tolist() == [0] * 3
+    assert not warnings_of(model)
+
+
 def test_a_warning_names_only_the_first_pairs():
     X, y = problem(mp.AdditiveSpline, n=300, p=16)
     X[:, 8:] = X[:, :8] + 0.01 * X[:, 8:]

@@ -8,6 +8,7 @@ rows any 20 of them reproduce much of anything.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtrs
 
 from multipen._input.data import Data
 from multipen._model.additive_design import AdditiveDesign
@@ -33,15 +34,15 @@ def _parts(term: Term) -> tuple[Term, ...]:
     return term.margins if isinstance(term, Tensor) else (term,)
 
 
-def _takes_part(term: Term) -> bool:
+def _takes_part(parts: tuple[Term, ...]) -> bool:
     """A category of many levels is left out, as its cost would grow with their square."""
-    return not any(isinstance(part, Category) and part.width > FEW_LEVELS for part in _parts(term))
+    return not any(type(part) is Category and len(part.knots) > FEW_LEVELS for part in parts)
 
 
-def _share_a_column(terms: list[Term]) -> Array:
-    """For each pair. Such terms overlap by design, and their penalties tell them apart."""
-    sources = np.array([(parts[0].source, parts[-1].source) for parts in map(_parts, terms)]).T
-    return np.asarray((sources[:, None, :, None] == sources[None, :, None, :]).any(axis=(0, 1)))
+def _are_apart(terms: list[tuple[Term, ...]]) -> Array:
+    """For each pair. Terms that share a column overlap by design, and their penalties part them."""
+    sources = np.array([parts[end].source for end in (0, -1) for parts in terms])
+    return np.asarray((sources[:, None] != sources).reshape(2, len(terms), 2, -1).all(axis=(0, 2)))
 
 
 def _effective_rows(data: Data) -> float:
@@ -50,51 +51,58 @@ def _effective_rows(data: Data) -> float:
     return float(data.weights.sum() ** 2 / (data.weights @ data.weights))
 
 
-def _explained(gram: Array, starts: Array, widths: Array, covariances: Array) -> Array:
+def _explained(gram: Array, columns: list[slice], covariances: Array) -> Array:
     """By term and curve, the variance that the term's columns explain.
 
-    `covariances` are those of each column with each curve. Terms of one width are solved together.
+    `covariances` are those of each column with each curve. Terms of one width are set up together.
     """
-    explained = np.empty((len(starts), covariances.shape[1]))
-    for width in set(widths.tolist()):
-        alike, diagonal = widths == width, np.arange(width)
-        columns = starts[alike, None] + diagonal
-        means, squares = gram[0, columns], gram[columns, columns]
-        blocks = gram[columns[:, :, None], columns[:, None]] - means[:, :, None] * means[:, None]
-        blocks[:, diagonal, diagonal] += _ROUNDING * squares + (squares <= 0)
-        sides = covariances[columns]
-        explained[alike] = (sides * np.linalg.solve(blocks, sides)).sum(axis=1)
+    by_width: dict[int, list[int]] = {}
+    for k, own in enumerate(columns):
+        by_width.setdefault(own.stop - own.start, []).append(k)
+    explained = np.empty((len(columns), covariances.shape[1]))
+    for width, alike in by_width.items():
+        owns = [columns[k] for k in alike]
+        blocks = np.array([gram[own, own] for own in owns])
+        at = np.add.outer([own.start for own in owns], np.arange(width))
+        means, sides = gram[0].take(at), covariances.take(at, axis=0)
+        squares = blocks.reshape(len(owns), -1)[:, :: width + 1]
+        squares += _ROUNDING * squares + (squares <= 0)
+        blocks -= np.einsum("ki,kj->kij", means, means)
+        pairs = zip(blocks, sides, strict=True)
+        whitened = np.array([dtrtrs(dpotrf(block.T)[0], side, trans=1)[0] for block, side in pairs])
+        explained[alike] = np.einsum("kic,kic->kc", whitened, whitened)
     return explained
+
+
+def _shares(gram: Array, columns: list[slice], fit: Array) -> Array:
+    """The R² of each term's curves, along the second axis, on each term's columns."""
+    size = len(columns)
+    # For each term and class, the mean product of its curve with each column.
+    products = np.array([fit[:, own].dot(gram[own]) for own in columns]).reshape(-1, len(gram))
+    means = products[:, 0]
+    explained = _explained(gram, columns, products.T - gram[0, :, None] * means)
+    explained = explained.reshape(size, size, -1).sum(axis=2)
+    # A term's own columns explain all of its variance.
+    variances = explained.diagonal()
+    varies = variances > _ROUNDING * np.square(means).reshape(size, -1).sum(axis=1)
+    return np.asarray(explained / np.where(varies, variances, np.inf))
 
 
 def concurvity(design: AdditiveDesign, data: Data, gram: Array, theta: Array) -> Concurvity:
     """`theta` is by target, class and column. The variances of a target's classes are summed."""
     shape = len(theta), len(design.terms)
     found = Concurvity(np.full(shape, np.nan), np.full(shape, NO_TERM))
-    kept = [j for j, term in enumerate(design.terms) if _takes_part(term)]
-    if not kept:
+    terms = {j: parts for j, parts in enumerate(map(_parts, design.terms)) if _takes_part(parts)}
+    if not terms:
         return found
-    columns = [design.columns[j] for j in kept]
-    starts, widths = np.array([(own.start, own.stop - own.start) for own in columns]).T
-    is_apart = ~_share_a_column([design.terms[j] for j in kept])
-    n_rows = _effective_rows(data)
-    spare = n_rows - 1 - widths[:, None]
-    inflation, is_apart = (n_rows - 1) / np.maximum(spare, 1), is_apart & (spare >= 1)
+    kept, columns = np.array(list(terms)), [design.columns[j] for j in terms]
+    # What each term's columns explain of pure noise.
+    chance = np.array([[own.stop - own.start] for own in columns]) / max(
+        _effective_rows(data) - 1, 1
+    )
+    factors = _are_apart(list(terms.values())) / np.where(chance < 1, 1 - chance, np.inf)
     for target, fit in enumerate(theta):
-        # By term, class and column: the mean product of the term's curve with that column.
-        products = np.array([fit[:, own] @ gram[own] for own in columns])
-        squares = np.array(
-            [np.vdot(products[k][:, own], fit[:, own]) for k, own in enumerate(columns)]
-        )
-        means = products[..., :1]
-        variances = squares - (means**2).sum(axis=(1, 2))
-        varies = variances > _ROUNDING * squares
-        covariances = (products - means * gram[0]).reshape(-1, len(gram)).T
-        explained = _explained(gram, starts, widths, covariances)
-        shares = explained.reshape(len(kept), len(kept), -1).sum(axis=2)
-        shares /= np.where(varies, variances, 1)
-        shares = (1 - (1 - shares) * inflation).clip(0, 1) * (is_apart & varies)
-        found.shares[target, kept] = greatest = shares.max(axis=0)
-        nearest = np.take(kept, shares.argmax(axis=0))
-        found.stand_ins[target, kept] = np.where(greatest > 0, nearest, NO_TERM)
+        shares = (_shares(gram, columns, fit) - chance) * factors
+        found.shares[target, kept] = greatest = np.minimum(shares.max(axis=0, initial=0), 1)
+        found.stand_ins[target, kept] = np.where(greatest > 0, kept[shares.argmax(axis=0)], NO_TERM)
     return found
