@@ -248,3 +248,16 @@ def test_knots_follow_a_fine_curve_but_not_correlated_noise(size):
     noise = lfilter([0.3], [1, -0.93], rng.normal(size=len(time)))
     model = mp.AdditiveSplineCV().fit(time[:, None], mean + noise)
     assert np.mean((model.predict(time[:, None]) - mean) ** 2) < (0.2 if size else 0.06)
+
+
+def test_the_proposal_reaches_a_mode_far_below_its_start():
+    # Each direction adds as much signal as the last, at ever less variance, as in a spectrum.
+    ratios = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        Z = rng.normal(size=(120, 40))
+        X = Z * np.geomspace(1, 1e-5, 40) @ np.linalg.qr(rng.normal(size=(40, 40)))[0]
+        y = Z @ np.geomspace(1, 0.05, 40) + 0.5 * rng.normal(size=120)
+        default, reml = (mp.MultiGroupRidgeCV(criterion=c).fit(X, y) for c in ("auto", "reml"))
+        ratios.append(default.cv_results_["lambdas"][0, 0] / reml.lambdas_[0])
+    assert np.abs(np.log(ratios)).mean() < 1

@@ -122,6 +122,8 @@ class Evaluator:
         # Whether targets at equal penalties share their work, and whether losses are free of kinks.
         self.shares_solves = problem.settings.is_quadratic
         self.is_smooth = problem.settings.l1_ratio == 0
+        self.is_least_squares = self.family.is_least_squares
+        self.estimates_noise = self.family.has_dispersion
         self.targets = np.arange(data.n_targets)
         self.n_losses, self.variances = splits.n_losses, problem.baseline.variances
         # The rows that the held-out loss and the restricted likelihood each rest on.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from multipen._backend.evaluator import VALUE, Evaluator
+from multipen._backend.evaluator import VALUE, Evaluator, Evidence
 from multipen._runtime.native import Array
 from multipen._tuning.trials import Trials
 
@@ -103,28 +103,43 @@ class MarginalLikelihood(Criterion):
         found = [trials.evidence(np.exp(x - self.shift), owners.ravel(), order) for x in points]
         first = found[0]
         misfits = np.array([part.misfit for part in found])
-        misfit = Scores(misfits, first.misfit_gradient, first.misfit_hessian)
+        misfit = Scores(misfits, first.misfit_gradient, self._misfit_hessian(evaluator, first))
         determinants = np.array([[part.determinant] for part in found])
-        determinant = Scores(determinants, first.determinant_gradient, first.determinant_hessian)
+        determinant = Scores(
+            determinants, first.determinant_gradient, self._determinant_hessian(first)
+        )
         n_rows = evaluator.n_residual * _by_owner(self.information[owners.ravel()], owners)
-        return self._total(_as_log_likelihood(evaluator, n_rows, owners, misfit), determinant)
+        return _plus(_as_log_likelihood(evaluator, n_rows, owners, misfit), 0.5, determinant)
 
-    def _total(self, fit: Scores, determinant: Scores) -> Scores:
-        return _plus(fit, 0.5, determinant)
+    def _misfit_hessian(self, evaluator: Evaluator, evidence: Evidence) -> Array | None:
+        return evidence.misfit_hessian
+
+    def _determinant_hessian(self, evidence: Evidence) -> Array | None:
+        return evidence.determinant_hessian
 
 
 class AverageInformation(MarginalLikelihood):
     """The same, with the mean of the observed and the expected information for its Hessian.
 
-    That needs only the misfit's derivatives, which every solver has, and is never negative.
+    That needs only the misfit's derivatives, which every solver has. The mean is taken before the
+    dispersion is profiled out, so that where least squares interpolates, the level of the penalties
+    has no information.
     """
 
-    def _total(self, fit: Scores, determinant: Scores) -> Scores:
-        total = _plus(fit, 0.5, determinant)
-        if fit.hessians is None or fit.gradients is None:
-            return total
-        diagonal = fit.gradients[:, None] * np.eye(fit.gradients.shape[1])
-        return total._replace(hessians=(fit.hessians + diagonal) / 2)
+    def _misfit_hessian(self, evaluator: Evaluator, evidence: Evidence) -> Array | None:
+        gradient, hessian = evidence.misfit_gradient, evidence.misfit_hessian
+        if gradient is None or hessian is None:
+            return None
+        hessian = hessian + gradient[:, None] * np.eye(gradient.shape[1])
+        if evaluator.family.has_dispersion and not evaluator.family.is_least_squares:
+            # A deviance can be far below Pearson's statistic, and profiling would then take away
+            # more curvature than there is. This gives half of it back.
+            ratios = gradient / np.maximum(evidence.misfit, _TINY)[:, None]
+            hessian += ratios[:, :, None] * gradient[:, None]
+        return np.asarray(hessian / 2)
+
+    def _determinant_hessian(self, evidence: Evidence) -> Array | None:
+        return np.zeros(())
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from multipen._backend.evaluator import in_sets
 from multipen._backend.shapes import ShapeEvaluator
 from multipen._runtime.native import Array
 from multipen._tuning.cover import Wishes, cover, levels_within
-from multipen._tuning.proposal import Mixture
+from multipen._tuning.mixture import Mixture
 from multipen._tuning.space import Space
 
 # The likelihood's local model holds over a step that changes the loss by up to this share.
@@ -40,7 +40,7 @@ class Proposals:
     ) -> None:
         self._evaluator, self._space, self._targets = evaluator, space, targets
         self._n_rows = evaluator.n_residual * information[targets]
-        self._mixture = Mixture.of(space, evaluator.n_residual)
+        self._mixture = Mixture.of(evaluator, space)
         self.shapes = list(self._mixture.centres)
         shape, size = (len(self._mixture.priors), len(targets)), len(space.span.low)
         vectors, matrices = np.zeros((2, *shape, size)), np.zeros((2, *shape, size, size))
@@ -79,8 +79,8 @@ class Proposals:
                     kept[k, rows[better]] = values[better]
         return improved
 
-    def _modes(self) -> tuple[Array, Array, Array]:
-        """By prior and target: the end of the step, its weight, and how far it moves the loss."""
+    def _modes(self) -> tuple[Array, Array, Array, Array]:
+        """By prior and target: a step's end, its value and Hessian, and its change in loss."""
         best, span = self._best, self._space.span
         modes, curvatures = np.empty_like(best.points), np.empty_like(best.hessians)
         values, distances = np.empty((2, *best.values.shape))
@@ -93,7 +93,7 @@ class Proposals:
             steps *= radii / np.maximum(np.abs(steps).max(axis=1, keepdims=True), radii)
             modes[k] = np.clip(z + steps, span.low, span.high)
             distances[k] = Wishes(modes[k], best.metrics[k]).nearest(z[:, None])[1][:, 0]
-        return modes, self._mixture.weights(values, curvatures), distances
+        return modes, values, curvatures, distances
 
     def find(self) -> tuple[Wishes, Array, Array]:
         """The proposals, the likelihood's Hessians, and a mask of those that can be trusted."""
@@ -102,7 +102,8 @@ class Proposals:
         for centre in range(len(self.shapes)):
             self._visit(chosen + centre, every)
         for rounds in range(_MOST_ROUNDS + 1):
-            modes, weights, distances = self._modes()
+            modes, values, curvatures, distances = self._modes()
+            weights = self._mixture.weights(values, curvatures)
             doubts = weights * distances
             moving = np.flatnonzero(doubts.sum(axis=0) > _MODEL_LOSS)
             if not len(moving) or rounds == _MOST_ROUNDS:
@@ -112,7 +113,9 @@ class Proposals:
             chosen[moving] = cover(wishes, self.shapes, _MODEL_LOSS / 2)[0]
             failed = ~self._visit(chosen, moving)[priors, moving]
             self._radii[priors[failed], moving[failed]] /= 2
-        points = np.einsum("kt,ktj->tj", weights, modes)
+        points = self._mixture.average(modes, values, curvatures).clip(
+            self._space.span.low, self._space.span.high
+        )
         metrics, hessians = (
             np.einsum("kt,ktij->tij", weights, m) for m in (self._best.metrics, self._best.hessians)
         )
