@@ -64,7 +64,9 @@ class TunedLinear(Tuned, Linear):
         if splits.n_losses == 1:
             # The candidates must not depend on the validation responses.
             rows = splits.rows(splits.train[0])
-            variances = core.column_statistics(problem.baseline.y[rows], data.weights[rows], 1)[1]
+            portions = splits.portions_of(splits.train[0])
+            weights = data.weights[rows] * (portions if portions.size else 1)
+            variances = core.column_statistics(problem.baseline.y[rows], weights, 1)[1]
         if self.shared_penalties:
             variances = np.full(len(variances), variances.mean())
         # On y / s, even parts of |θ| and θ² / 2 are parts of s and 1 on y itself.
