@@ -72,6 +72,9 @@ class AdditiveSpline(Regressor, Given, Additive):
     covariance_, band_bases_
         The posterior covariance behind the bands †, and each term's basis for it as (knots,
         values, slopes).
+    level_covariances_, level_variances_ : ndarray †
+        The same for each level of the largest penalized category, if it has over 100: its
+        covariances with the other coefficients, and its variance.
 
     Examples
     --------

@@ -242,7 +242,7 @@ def test_ridge_too_large_to_factorise(shape, monkeypatch):
     direct = mp.ValidationSurface(model, X, y).loss_and_gradient(LAMBDAS)
     monkeypatch.setattr(forms, "_LARGEST_SPARSE_FACTOR", 0)
     surface = mp.ValidationSurface(model, X, y)
-    assert surface._evaluator.form == "row_net"
+    assert surface._evaluator.form == "iterative"
     for ours, expected in zip(surface.loss_and_gradient(LAMBDAS), direct, strict=True):
         assert_allclose(ours, expected, atol=1e-6)
 

@@ -19,7 +19,7 @@ Ridge, Net, Logistic = mp.MultiGroupRidge, mp.MultiGroupElasticNet, mp.MultiGrou
         (Ridge, 80, 6, {}, "loo", Form.PRIMAL),
         (Ridge, 30, 90, {}, 4, Form.KERNEL),
         (Ridge, 30, 90, {}, "loo", Form.KERNEL),
-        (Ridge, 2100, 2400, {}, 2, Form.ROW_NET),
+        (Ridge, 2100, 2400, {}, 2, Form.ITERATIVE),
         (Net, 80, 6, {}, 4, Form.GRAM_NET),
         (Net, 80, 30, {"l1_ratio": 1}, 4, Form.GRAM_NET),
         (Net, 30, 90, {}, 4, Form.ROW_NET),

@@ -22,7 +22,7 @@ _PROMPT_ORDER = 2000
 def eigh(matrix: Array) -> tuple[Array, Array]:
     """NumPy works in double precision only, and SciPy may hold up Ctrl-C."""
     if matrix.dtype == np.float32 and len(matrix) <= _PROMPT_ORDER:
-        values, vectors = linalg.eigh(matrix, driver="evd", check_finite=False)
+        values, vectors = linalg.eigh(matrix.T, driver="evd", check_finite=False)
         return values, vectors
     values, vectors = interruptible(EIGH_COST * len(matrix) ** 3, np.linalg.eigh, matrix)
     return values, vectors

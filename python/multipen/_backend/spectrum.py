@@ -5,7 +5,6 @@ U diag(w) U' at any level, where w = 1 / (1 + d exp(-level)). A target then cost
 They are in single precision where that is accurate enough, which halves their time.
 """
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -37,6 +36,8 @@ class Curves(NamedTuple):
     hessians: Array
     # The quadratic form that gives, from a change in them, the relative change in held-out loss.
     metrics: Array
+    # The share of each group's signal that its penalty keeps: 1 if it is all on, 0 if all off.
+    kept: Array
 
 
 def _products(left: Array, right: Array) -> Array:
@@ -63,26 +64,20 @@ class Spectrum:
         low, high = self.values.min(initial=np.inf), self.values.max(initial=0)
         return self._dtype == np.float64 or bool(high < _SINGLE_CONDITION * (low + np.exp(level)))
 
-    def _images(self) -> Iterator[tuple[int, Array]]:
-        """K_j U at level zero, for the other groups."""
-        for j, kernel in enumerate(self._reduction.kernels):
-            if j != self._largest:
-                yield (
-                    j,
-                    times((self._scales[j] * kernel).astype(self._dtype, copy=False), self.vectors),
-                )
-
     @cached_property
-    def _parts(self) -> dict[int, Array]:
-        """Their kernels in this basis."""
-        return {j: times(self.vectors.T, image) for j, image in self._images()}
+    def _images(self) -> dict[int, Array]:
+        """K_j U at level zero, for the other groups."""
+        return {
+            j: times((self._scales[j] * kernel).astype(self._dtype, copy=False), self.vectors)
+            for j, kernel in enumerate(self._reduction.kernels)
+            if j != self._largest
+        }
 
     @cached_property
     def _diagonals(self) -> Array:
+        """Those of each group's U'K_j U."""
         diagonals = np.zeros((len(self._scales), len(self.values)))
-        for j, part in vars(self).get("_parts", {}).items():
-            diagonals[j] = part.diagonal()
-        for j, image in () if "_parts" in vars(self) else self._images():
+        for j, image in self._images.items():
             diagonals[j] = np.einsum("ir,ir->r", self.vectors, image)
         diagonals[self._largest] = self.values - diagonals.sum(axis=0)
         return diagonals.clip(min=0)
@@ -120,8 +115,9 @@ class Spectrum:
         scaled = np.exp(-levels, dtype=self._dtype)[:, None] * residuals
         fits = np.empty((len(self._scales), *residuals.shape), self._dtype)
         fits[self._largest] = scaled * self.values
-        for j, part in self._parts.items():
-            fits[j] = times(scaled, part)
+        in_rows = times(scaled, self.vectors.T)
+        for j, image in self._images.items():
+            fits[j] = times(in_rows, image)
             fits[self._largest] -= fits[j]
         return fits
 
@@ -141,12 +137,13 @@ class Spectrum:
         moves = w * fits
         misfits = (np.einsum("tr,tr->t", residuals, scores.values) + rest)[:, None]
         slopes = np.einsum("jtr,tr->tj", fits, residuals) / misfits
-        hessians = _products(fits, moves) / misfits[..., None] - slopes[..., None] * slopes[:, None]
+        curvatures = _products(fits, moves) / misfits[..., None]
         # Held-out errors are about proportional to the residuals, whose common scale is no matter.
         squares = (np.einsum("tr,tr->t", residuals, residuals) + rest)[:, None]
         growth = np.einsum("jtr,tr->tj", moves, residuals) / squares
         return Curves(
             (n_rows[:, None] * slopes - self.edf(levels)) / 2,
-            n_rows[:, None, None] / 2 * hessians,
+            n_rows[:, None, None] / 2 * (curvatures - slopes[..., None] * slopes[:, None]),
             _products(moves, moves) / squares[..., None] - growth[..., None] * growth[:, None],
+            (curvatures.diagonal(axis1=1, axis2=2) / (np.abs(slopes) + 1e-300)).clip(0, 1),
         )

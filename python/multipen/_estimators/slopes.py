@@ -36,8 +36,9 @@ def slope_penalty_for(problem: Problem) -> float:
     if enough or not n_lines or design.exact_terms:
         return 0.0
     data = replace(data, table=replace(data.table, values=design.x))
-    # The lines are the first group, and any categories the second.
-    linear = CodedDesign(data, (~has_line).astype(int), given_free, True, True, 1)
+    # The lines are the first group, and any categories or cycles that vary the second.
+    varies = np.array([term.n_distinct > 1 for term in design.terms[own]])
+    linear = CodedDesign(data, (varies & ~has_line).astype(int), given_free, True, True, 1)
     evaluator = Evaluator(replace(problem, data=data, design=linear, settings=Settings()))
     size = len(linear.labels)
     space = Space(linear.labels, np.arange(size), np.ones(size, dtype=bool))

@@ -15,6 +15,8 @@ from multipen._runtime.native import Array
 
 Frame = nw.DataFrame[Any]
 _Column = nw.Series[Any]
+# Up to this many rows, a loop in Python finds the levels sooner than the frame's own library.
+_FEW_ROWS = 20_000
 
 
 class Contents(NamedTuple):
@@ -78,6 +80,10 @@ def _factorized(column: _Column) -> tuple[list[Any], Array]:
     if column.dtype == nw.Boolean:
         flags, found = np.unique(_without_nulls(column).to_numpy(), return_inverse=True)
         distinct = flags.tolist()
+    elif isinstance(column.dtype, nw.Categorical | nw.Enum) and len(column) > _FEW_ROWS:
+        present = _without_nulls(column)
+        distinct = present.unique().to_list()
+        found = present.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int64).to_numpy()
     else:
         # Arrow cannot drop nulls from every type of string, and pandas turns the integers of a
         # categorical into floats unless they are dropped first.

@@ -5,9 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from multipen._backend.evaluator import Evaluator
+from multipen._backend.evaluator import Evaluator, equal_rows
+from multipen._backend.shapes import shares_shapes
 from multipen._runtime.native import Array
 from multipen._tuning.trials import candidates_of
+
+# The relative accuracy of a stored loss from a direct solve, and of one from a search that
+# reweights or works in single precision.
+_EXACT, _SEARCHED = 1e-6, 1e-4
 
 
 def _require_same(holds: Any, what: str) -> None:
@@ -29,14 +34,17 @@ def fitted_evaluator(fitted: Any, X: Any, y: Any, sample_weight: Any, offset: An
     _require_same(found == stored, "the rows, targets, groups or offset differ")
     _require_same(data.table.categories == fitted.categories_, "the categories differ")
     evaluator: Evaluator = fitted._fitted_evaluator(problem)
-    accuracy = 1e-6 if evaluator.is_exact else max(problem.settings.tol**0.5, 1e-6)
+    is_plain = evaluator.is_least_squares and not shares_shapes(evaluator)
+    accuracy = _EXACT if is_plain else _SEARCHED
+    if not evaluator.is_exact:
+        accuracy = max(problem.settings.tol**0.5, accuracy)
     shared = data.is_2d and np.ndim(fitted.cv_loss_) == 0
 
     def check_losses(points: Array, expected: Any) -> None:
         """`points` has a row of penalties for each target."""
-        losses = [
-            evaluator.losses(p[None], np.array([t])).values.mean() for t, p in enumerate(points)
-        ]
+        losses = np.empty(len(points))
+        for alike in equal_rows(points):
+            losses[alike] = evaluator.losses(points[alike[:1]], alike).values[0].mean(axis=0)
         floor = 1e-10 * evaluator.variances.max()
         same = np.allclose(np.mean(losses) if shared else losses, expected, accuracy, floor)
         _require_same(same, "the validation loss differs")

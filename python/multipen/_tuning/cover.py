@@ -7,14 +7,16 @@ import numpy as np
 from multipen._model.ranges import Span
 from multipen._runtime.native import Array
 
-# Levels lie on a lattice of this spacing, at which a loss is within about 0.2% of its least.
-SPACING = 0.6
+# Levels lie on a lattice of this spacing, at which a loss is within about 0.3% of its least.
+SPACING = 0.7
 # A new shape is the best of this many targets' own, judged on this many.
 _CANDIDATES, _JUDGES = 64, 512
 # An eigendecomposition pays if it saves this many targets their own factorisations.
 _FEWEST_MEMBERS = 2
 # A larger difference in log λ counts as this one, which keeps its exponential finite.
 _FARTHEST = 30
+# The level is not moved to where the metric has less than this share of its curvature along it.
+_FLAT = 0.1
 
 
 def levels_within(span: Span, shape: Array) -> Array:
@@ -24,10 +26,11 @@ def levels_within(span: Span, shape: Array) -> Array:
 
 
 class Wishes(NamedTuple):
-    """By target: its log-penalties, and its metric for a change in them."""
+    """By target: its log-penalties, its metric for a change in them, and the shares they keep."""
 
     points: Array
     metrics: Array
+    kept: Array
 
     def some(self, rows: Array) -> "Wishes":
         return Wishes(*(values[rows] for values in self))
@@ -40,10 +43,22 @@ class Wishes(NamedTuple):
         offsets = shapes - self.points[:, None]
         pulls = np.abs(self.metrics).sum(axis=2) + 1e-300
         levels = -np.einsum("tsj,tj->ts", offsets, pulls / pulls.sum(axis=1, keepdims=True))
-        offsets += levels[..., None]
-        # A fit is linear in λ or in 1 / λ, as a group is all on or all off. This takes the worse.
-        changes = np.sign(offsets) * np.expm1(np.minimum(np.abs(offsets), _FARTHEST))
+        common = self.metrics.sum(axis=2)
+        common /= np.maximum(
+            common.sum(axis=1, keepdims=True), _FLAT * pulls.sum(axis=1, keepdims=True)
+        )
+        changes = self._changes(offsets + levels[..., None])
+        levels -= np.einsum("tsj,tj->ts", changes, common).clip(-1, 1)
+        changes = self._changes(offsets + levels[..., None])
         return levels, np.sum(changes @ self.metrics * changes, axis=2)
+
+    def _changes(self, offsets: Array) -> Array:
+        """A fit is linear in the share that a penalty keeps. This is its change over its slope."""
+        growth = np.expm1(offsets.clip(-_FARTHEST, _FARTHEST))
+        # A group's directions differ, so it is taken to be nearer to either end than it is.
+        kept = self.kept[:, None]
+        kept = np.where(growth > 0, np.sqrt(kept), kept**2)
+        return np.asarray(growth / (1 + (1 - kept) * growth))
 
 
 def _spaced(rows: Array, size: int) -> Array:

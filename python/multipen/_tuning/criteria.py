@@ -131,7 +131,7 @@ class AverageInformation(MarginalLikelihood):
         if gradient is None or hessian is None:
             return None
         hessian = hessian + gradient[:, None] * np.eye(gradient.shape[1])
-        if evaluator.family.has_dispersion and not evaluator.family.is_least_squares:
+        if evaluator.estimates_noise and not evaluator.is_least_squares:
             # A deviance can be far below Pearson's statistic, and profiling would then take away
             # more curvature than there is. This gives half of it back.
             ratios = gradient / np.maximum(evidence.misfit, _TINY)[:, None]

@@ -16,9 +16,14 @@ from multipen._tuning.mixture import Mixture
 from multipen._tuning.space import Space
 
 # The likelihood's local model holds over a step that changes the loss by up to this share.
-_MODEL_LOSS = 0.04
+_MODEL_LOSS = 0.07
+# A shape within this share of that is near enough to evaluate at.
+_NEAR = 0.7
 # A step goes at most this far in any log-penalty, and half as far after each one that fails.
 _RADIUS = 3.0
+# Each point is at its shape's best level, and where a fit interpolates no local model can improve
+# on that. So a step sees this much more curvature along the level.
+_LEVEL_DAMPING = 4.0
 _MOST_ROUNDS = 10
 
 
@@ -30,6 +35,7 @@ class _Models(NamedTuple):
     gradients: Array
     hessians: Array
     metrics: Array
+    kept: Array
 
 
 class Proposals:
@@ -43,8 +49,10 @@ class Proposals:
         self._mixture = Mixture.of(evaluator, space)
         self.shapes = list(self._mixture.centres)
         shape, size = (len(self._mixture.priors), len(targets)), len(space.span.low)
-        vectors, matrices = np.zeros((2, *shape, size)), np.zeros((2, *shape, size, size))
-        self._best = _Models(vectors[0], np.full(shape, np.inf), vectors[1], *matrices)
+        vectors, matrices = np.zeros((3, *shape, size)), np.zeros((2, *shape, size, size))
+        self._best = _Models(
+            vectors[0], np.full(shape, np.inf), vectors[1], matrices[0], matrices[1], vectors[2]
+        )
         self._radii = np.full(shape, _RADIUS)
 
     def _models_at(self, shape: Array, rows: Array) -> _Models:
@@ -58,13 +66,15 @@ class Proposals:
             best = np.argmin(values + self._mixture.level_values(shape + levels[:, None]), axis=1)
             if spectrum.is_accurate(least := levels[best].min()):
                 break
-        gradients, *forms = spectrum.curves(scores, levels[best], n_rows)
+        gradients, hessians, metrics, kept = spectrum.curves(scores, levels[best], n_rows)
         members = np.eye(len(shape))[ties]
         return _Models(
             shape + levels[best, None],
             values[np.arange(len(rows)), best],
             gradients @ members,
-            *(members.T @ matrix @ members for matrix in forms),
+            members.T @ hessians @ members,
+            members.T @ metrics @ members,
+            kept @ members / members.sum(axis=0),
         )
 
     def _visit(self, chosen: Array, visitors: Array) -> Array:
@@ -88,11 +98,16 @@ class Proposals:
             z, radii = best.points[k], self._radii[k, :, None]
             curvatures[k] = best.hessians[k] + prior.precision
             slopes = best.gradients[k] + (z - prior.centre) @ prior.precision
-            steps = -np.linalg.solve(curvatures[k], slopes[..., None])[..., 0]
-            values[k] = best.values[k] + prior.values(z) + np.sum(steps * slopes, axis=1) / 2
+            damped = curvatures[k] + (_LEVEL_DAMPING / len(span.low) ** 2)
+            steps = -np.linalg.solve(damped, slopes[..., None])[..., 0]
+            gains = -np.sum(steps * slopes, axis=1) / 2
+            values[k] = best.values[k] + prior.values(z) - gains
             steps *= radii / np.maximum(np.abs(steps).max(axis=1, keepdims=True), radii)
             modes[k] = np.clip(z + steps, span.low, span.high)
-            distances[k] = Wishes(modes[k], best.metrics[k]).nearest(z[:, None])[1][:, 0]
+            distances[k] = Wishes(z, best.metrics[k], best.kept[k]).nearest(modes[k][:, None])[1][
+                :, 0
+            ]
+            distances[k] = np.maximum(distances[k], 2 * gains / self._n_rows)
         return modes, values, curvatures, distances
 
     def find(self) -> tuple[Wishes, Array, Array]:
@@ -109,19 +124,18 @@ class Proposals:
             if not len(moving) or rounds == _MOST_ROUNDS:
                 break
             priors = doubts.argmax(axis=0)[moving]
-            wishes = Wishes(modes[priors, moving], self._best.metrics[priors, moving])
-            chosen[moving] = cover(wishes, self.shapes, _MODEL_LOSS / 2)[0]
+            wishes = Wishes(
+                modes[priors, moving],
+                self._best.metrics[priors, moving],
+                self._best.kept[priors, moving],
+            )
+            chosen[moving] = cover(wishes, self.shapes, _MODEL_LOSS * _NEAR)[0]
             failed = ~self._visit(chosen, moving)[priors, moving]
             self._radii[priors[failed], moving[failed]] /= 2
         points = self._mixture.average(modes, values, curvatures).clip(
             self._space.span.low, self._space.span.high
         )
-        metrics, hessians = (
-            np.einsum("kt,ktij->tij", weights, m) for m in (self._best.metrics, self._best.hessians)
-        )
+        hessians, metrics, kept = (np.einsum("kt,kt...->t...", weights, m) for m in self._best[3:])
         failures = np.sum(weights * np.log2(_RADIUS / self._radii), axis=0)
-        return (
-            Wishes(points, metrics),
-            hessians,
-            (doubts.sum(axis=0) <= _MODEL_LOSS) & (failures < 2),
-        )
+        trusted = (doubts.sum(axis=0) <= _MODEL_LOSS) & (failures < 2)
+        return Wishes(points, metrics, kept), hessians, trusted

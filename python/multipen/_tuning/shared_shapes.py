@@ -29,8 +29,9 @@ from multipen._tuning.trials import Batch
 # Targets are tuned in blocks of up to this many, which are the tasks of a cluster.
 _BLOCK = 25_000
 # Shapes are added until they cost few targets more than the first share of their loss. One that
-# would lose more than the second keeps its own proposal.
-_SHAPE_LOSS, _GREATEST_LOSS = 0.014, 0.02
+# would lose more than the second keeps its own proposal. These are cautious estimates, and the
+# actual losses are about a third as large.
+_SHAPE_LOSS, _GREATEST_LOSS = 0.03, 0.05
 
 
 @dataclass(frozen=True)
