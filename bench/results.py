@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.peers import FLOOR, MULTIPEN
-from bench.workloads import GRID, OUR_GAP, PEER_GAP, WORKLOADS, Task
+from bench.workloads import GRID, OUR_GAP, PEER_GAP, TUNE, WORKLOADS, Task
 
 
 @dataclass
@@ -39,10 +39,16 @@ class Result:
 
 
 def accurate_peers(task: Task, results: Iterable[Result]) -> list[Result]:
-    """The peers that finished and reached the accuracy, fastest first."""
-    scored = [(r, r.score) for r in results if r.is_peer and r.times and r.score is not None]
+    """The peers that finished and reached the accuracy, fastest first.
+
+    On fresh rows that is multipen's accuracy, unless no peer reaches it: then the closest counts.
+    """
+    finished = [(r, r.score) for r in results if r.times and r.score is not None]
+    scored = [(r, score) for r, score in finished if r.is_peer]
     best = min((score for _, score in scored), default=0.0)
     limit = PEER_GAP if task is GRID else task.slack * best
+    if task is TUNE:
+        limit = max(best, task.slack * min((score for _, score in finished), default=0.0))
     return sorted((r for r, score in scored if score <= limit), key=lambda r: r.seconds)
 
 

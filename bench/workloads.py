@@ -89,12 +89,12 @@ OPTUNA = [
         (peers.OPTUNA, "celer", 1e-3),
     ]
 ]
-DRAWS = [Entry(peers.HIMALAYA, f"{n} draws", {"draws": n}) for n in (20, 10, 5)]
+DRAWS = [Entry(peers.HIMALAYA, f"{n} draws", {"draws": n}) for n in (20, 10)]
 GLUM = Entry(peers.GLUM)
 LOGISTIC = [
     Entry(peers.SKLEARN, f"{solver}, {n} penalties", {"n_penalties": n, "solver": solver})
-    for solver in ("lbfgs", "newton-cg")
-    for n in (10, 5)
+    for n in (20, 10)
+    for solver in ("newton-cg", "lbfgs")
 ]
 BAM = Entry(peers.MGCV, "bam")
 DISCRETE = Entry(peers.MGCV, "bam, discrete", {"discrete": True})

@@ -86,11 +86,12 @@ void bind_results(py::module_& module) {
 using Points = Aligned<double, py::array::f_style>;
 
 std::pair<Matrix, Vector> sweep(Surface& surface, const Points& points, const Indices& splits,
-                                const Indices& targets, Want want, int threads,
+                                const Indices& targets, Want want, bool searches, int threads,
                                 const py::object& progress) {
   const Eigen::Map<const Matrix> lambdas(points.data(), points.shape(0), points.shape(1));
-  Sweep result =
-      released(threads, [&] { return surface.sweep(lambdas, splits, targets, want); }, progress);
+  const Accuracy accuracy = searches ? Accuracy::kSearch : Accuracy::kFull;
+  Sweep result = released(
+      threads, [&] { return surface.sweep(lambdas, splits, targets, want, accuracy); }, progress);
   return {std::move(result.values), std::move(result.gaps)};
 }
 
@@ -128,17 +129,24 @@ void bind_surfaces(py::module_& module) {
       py::keep_alive<0, 3>());
 
   py::class_<Surface>(module, "Surface", py::module_local())
-      .def("losses",
-           [](Surface& surface, const Points& points, const Indices& splits, const Indices& targets,
-              int threads, const py::object& progress) {
-             return sweep(surface, points, splits, targets, Want::kLosses, threads, progress);
-           })
-      .def("coefficients",
-           [](Surface& surface, const Points& points, const Indices& splits, const Indices& targets,
-              int threads) {
-             return sweep(surface, points, splits, targets, Want::kCoefficients, threads,
-                          py::none());
-           })
+      .def(
+          "losses",
+          [](Surface& surface, const Points& points, const Indices& splits, const Indices& targets,
+             int threads, const py::object& progress, bool searches) {
+            return sweep(surface, points, splits, targets, Want::kLosses, searches, threads,
+                         progress);
+          },
+          py::arg("points"), py::arg("splits"), py::arg("targets"), py::arg("threads"),
+          py::arg("progress"), py::arg("searches") = false)
+      .def(
+          "coefficients",
+          [](Surface& surface, const Points& points, const Indices& splits, const Indices& targets,
+             int threads, bool searches) {
+            return sweep(surface, points, splits, targets, Want::kCoefficients, searches, threads,
+                         py::none());
+          },
+          py::arg("points"), py::arg("splits"), py::arg("targets"), py::arg("threads"),
+          py::arg("searches") = false)
       .def("derivatives",
            [](Surface& surface, const Vector& lambdas, const Indices& splits, const Vector& weights,
               const Indices& targets, int order, int threads) {

@@ -164,6 +164,8 @@ class TableDesign final : public Design {
 
  private:
   Eigen::Map<const Vector> scales() const { return {layout_.scales.data(), indicators_.size()}; }
+  // Beside an indicator, a row's numbers are taken four at a time.
+  Index padded_numbers() const { return (n_numbers_ + 3) / 4 * 4; }
   Index n_tasks() const { return std::clamp<Index>(rows() / kTableTaskRows, 1, kMostTableTasks); }
 
   void evaluate(Indices rows, RowBlock& block) const {
@@ -227,7 +229,7 @@ class TableDesign final : public Design {
     sums(slice(layout_.indicator_columns, 0, size), Eigen::all) =
         scales().head(size).asDiagonal() * raw.indicators;
     add_reduced_bands(raw.bands, 0, sums);
-    sums(layout_.number_columns, Eigen::all) = raw.numbers;
+    sums(layout_.number_columns, Eigen::all) = raw.numbers.topRows(n_numbers_);
     return sums;
   }
 
@@ -260,7 +262,9 @@ class TableDesign final : public Design {
       columns.col(j) = layout_.scales[j] * (j < n_marks_ ? s.dense.col(layout_.indicator_columns[j])
                                                          : s.cross.col(j - n_marks_));
     }
-    return expand(columns);
+    Raw raw = expand(columns);
+    raw.numbers.conservativeResizeLike(Matrix::Zero(padded_numbers(), columns.cols()));
+    return raw;
   }
 
   // Calls visit(i, j, earlier, numbers) for each indicator j that is one in row i of the block,
@@ -268,24 +272,28 @@ class TableDesign final : public Design {
   template <typename Visit>
   void for_each_one(const RowBlock& block, Visit visit) const {
     if (indicators_.size() == 0) return;
-    const Matrix numbers = block.numbers.transpose();
+    Matrix numbers = Matrix::Zero(padded_numbers(), count(block.rows));
+    numbers.topRows(n_numbers_) = block.numbers.transpose();
     for (Index i = 0; i < count(block.rows); ++i) {
       for (Indicators::Span rest = indicators_.of_row(block.rows[i]); rest.first != rest.last;) {
         const Index j = *rest.first++;
-        visit(i, j, rest, numbers.col(i));
+        visit(i, j, rest, numbers.col(i).data());
       }
     }
   }
 
   void add_indicator_forms(const RowBlock& block, const Raw& s, const Vector& own,
                            Eigen::Ref<Vector> forms) const {
-    for_each_one(block, [&](Index i, Index j, Indicators::Span earlier, const auto& numbers) {
+    for_each_one(block, [&](Index i, Index j, Indicators::Span earlier, const double* numbers) {
       Four among = Four::Zero();
       for (Index a = 0; a < bands_.n_bands(); ++a) {
         const Index start = bands_.start(a) + block.bands.piece(i, a);
         among += block.bands.at(a, i).cwiseProduct(s.bands.block<4, 1>(start, j));
       }
-      double sum = among.sum() + numbers.dot(s.numbers.col(j));
+      for (Index k = 0; k < s.numbers.rows(); k += 4) {
+        among += Four::Map(numbers + k).cwiseProduct(s.numbers.block<4, 1>(k, j));
+      }
+      double sum = among.sum();
       for (const std::int32_t other : earlier) sum += s.indicators(other, j);
       forms[i] += (2 * sum) + own[j];
     });
@@ -293,14 +301,16 @@ class TableDesign final : public Design {
 
   void add_indicator_products(const RowBlock& block, const Vector& weights, Raw& sums,
                               Vector& own) const {
-    for_each_one(block, [&](Index i, Index j, Indicators::Span earlier, const auto& numbers) {
+    for_each_one(block, [&](Index i, Index j, Indicators::Span earlier, const double* numbers) {
       const double weight = weights[i];
       own[j] += weight;
       for (Index a = 0; a < bands_.n_bands(); ++a) {
         const Index start = bands_.start(a) + block.bands.piece(i, a);
         sums.bands.block<4, 1>(start, j) += weight * block.bands.at(a, i);
       }
-      sums.numbers.col(j) += weight * numbers;
+      for (Index k = 0; k < sums.numbers.rows(); k += 4) {
+        sums.numbers.block<4, 1>(k, j) += weight * Four::Map(numbers + k);
+      }
       for (const std::int32_t other : earlier) sums.indicators(other, j) += weight;
     });
   }
@@ -314,7 +324,7 @@ class TableDesign final : public Design {
     Raw by_number{Matrix::Zero(n_marks_, n_numbers_), Matrix::Zero(bands_.size(), n_numbers_),
                   Matrix::Zero(n_numbers_, n_numbers_)};
     Raw by_indicator{large_zeros(n_marks_, n_indicators), large_zeros(bands_.size(), n_indicators),
-                     large_zeros(n_numbers_, n_indicators)};
+                     large_zeros(padded_numbers(), n_indicators)};
     Vector own = Vector::Zero(n_indicators);
     RowBlock block;
     for (Index first = 0; first < count(rows); first += kTableRows) {

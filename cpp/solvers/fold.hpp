@@ -15,6 +15,8 @@
 namespace multipen {
 
 enum class Want : char { kLosses, kCoefficients };
+// Whether a reweighted fit is to be as exact as rounding allows, or only as a search needs it.
+enum class Accuracy : char { kFull, kSearch };
 // The highest derivative that is wanted.
 enum class Order : char { kValue, kGradient, kHessian };
 
@@ -65,7 +67,7 @@ class Fold {
  public:
   virtual ~Fold() = default;
   // Solves at each column of `lambdas` in turn, each from the ones before.
-  virtual Trace walk(const Matrix& lambdas, Want want) = 0;
+  virtual Trace walk(const Matrix& lambdas, Want want, Accuracy accuracy) = 0;
   virtual Derivatives derivatives(const Vector& lambdas, Order order) = 0;
   // With an L1 part: the penalty below which a group that is all zero would not be.
   virtual Vector entry(const Vector& /*lambdas*/) {

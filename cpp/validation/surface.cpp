@@ -38,7 +38,7 @@ std::vector<Indices> Surface::target_blocks(const Indices& targets) const {
 }
 
 Sweep Surface::sweep(const Eigen::Ref<const Matrix>& lambdas, const Indices& splits,
-                     const Indices& targets, Want want) {
+                     const Indices& targets, Want want, Accuracy accuracy) {
   const bool average = want == Want::kCoefficients;
   const Indices order = walk_order(lambdas);
   const std::vector<Indices> blocks = target_blocks(targets);
@@ -54,7 +54,7 @@ Sweep Surface::sweep(const Eigen::Ref<const Matrix>& lambdas, const Indices& spl
     const Index split = splits[task % per_chunk / count(blocks)];
     const Indices& block = blocks[task % count(blocks)];
     const Matrix some = lambdas(Eigen::all, points(task));
-    const auto walk = [&](Fold& fold) { return fold.walk(some, want); };
+    const auto walk = [&](Fold& fold) { return fold.walk(some, want, accuracy); };
     Trace trace = reuses ? with_fold(split, block, walk) : walk(*problem_.fold(split, block));
     checkpoint(some.cols() * count(block));
     return trace;

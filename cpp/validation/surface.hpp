@@ -22,7 +22,7 @@ class Surface {
   // Solves at every column of `lambdas`, in any order. Coefficients are averaged over the splits.
   // Counts one unit of progress for each point, split and target.
   Sweep sweep(const Eigen::Ref<const Matrix>& lambdas, const Indices& splits,
-              const Indices& targets, Want want);
+              const Indices& targets, Want want, Accuracy accuracy);
   // The splits' losses one above the other, and the weighted mean of their slopes.
   Derivatives derivatives(const Vector& lambdas, const Indices& splits, const Vector& weights,
                           const Indices& targets, Order order);

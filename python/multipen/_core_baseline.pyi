@@ -143,9 +143,16 @@ class Surface:
         threads: int,
         progress: Callable[[int], None] | None,
         /,
+        searches: bool = False,
     ) -> tuple[_Array, _Array]: ...
     def coefficients(
-        self, lambdas: _Array, splits: ArrayLike, targets: ArrayLike, threads: int, /
+        self,
+        lambdas: _Array,
+        splits: ArrayLike,
+        targets: ArrayLike,
+        threads: int,
+        /,
+        searches: bool = False,
     ) -> tuple[_Array, _Array]: ...
     def derivatives(
         self,

@@ -16,6 +16,7 @@ from catalogue import (
     eta,
     problem,
 )
+from multipen._input.table import read_table
 
 ROWS = np.arange(80)
 
@@ -135,3 +136,14 @@ def test_dummies_may_come_back_as_an_array(kind):
         assert pickle.dumps(array) == before
     with pytest.raises(ValueError, match="must be a data frame"):
         build(kind).fit(frame, y).predict(np.zeros((3, 4)))
+
+
+@pytest.mark.parametrize("levels", [["b", "a", None], [3, 1, None], [0.5, 2.5, 1.5]])
+def test_a_long_categorical_column_is_read_like_a_short_one(levels):
+    short = pd.DataFrame({"it": pd.Series(levels * 10, dtype="category")})
+    long = pd.concat([short] * 1000, ignore_index=True)
+    expected = read_table(short)
+    for X in libraries(long) if isinstance(levels[0], str) else [long]:
+        table = read_table(X)
+        assert table.categories == expected.categories
+        assert np.array_equal(table.values, np.tile(expected.values, (1000, 1)))

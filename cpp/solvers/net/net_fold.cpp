@@ -138,7 +138,7 @@ Clip NetFold::clip(const NetSolution& fit) const {
           std::isinf(model_->max_coef) ? Vector() : training_means(fit.support)};
 }
 
-Trace NetFold::walk(const Matrix& lambdas, Want want) {
+Trace NetFold::walk(const Matrix& lambdas, Want want, Accuracy /*accuracy*/) {
   // A single fit is what the user reads, and its last digits cost little.
   const bool polish = want == Want::kCoefficients && lambdas.cols() == 1;
   Path path =

@@ -25,7 +25,7 @@ NetSolution sparse_solution(const Model& model, const Indices& cols, const Vecto
 class NetFold : public Fold {
  public:
   explicit NetFold(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
-  Trace walk(const Matrix& lambdas, Want want) override;
+  Trace walk(const Matrix& lambdas, Want want, Accuracy accuracy) override;
   Derivatives derivatives(const Vector& lambdas, Order order) override;
   Vector entry(const Vector& lambdas) override;
   Vector edf(const Vector& lambdas) override;

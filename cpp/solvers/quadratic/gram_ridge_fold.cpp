@@ -22,7 +22,7 @@ class GramRidgeFold final : public Fold {
         xy_(train_->xy(Eigen::all, targets_)),
         equations_(*model_) {}
 
-  Trace walk(const Matrix& lambdas, Want want) override {
+  Trace walk(const Matrix& lambdas, Want want, Accuracy /*accuracy*/) override {
     Trace trace{Matrix(want == Want::kLosses ? count(targets_) : xy_.size(), lambdas.cols()),
                 Vector::Zero(lambdas.cols())};
     for (Index m = 0; m < lambdas.cols(); ++m) {

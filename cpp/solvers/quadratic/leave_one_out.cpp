@@ -109,7 +109,7 @@ class LeaveOneOutFold final : public SmootherFold {
     if (!hold_out()) return Matrix::Constant(count(rows_), y_.cols(), kNaN);
     Matrix squares = errors_.cwiseAbs2();
     for (const Index i : pinned_) {
-      squares.row(i) = refit(i)->walk(lambdas_, Want::kLosses).values.col(0);
+      squares.row(i) = refit(i)->walk(lambdas_, Want::kLosses, Accuracy::kFull).values.col(0);
     }
     return (static_cast<double>(rows_.size()) * held().asDiagonal() * squares)(rows_, Eigen::all);
   }
@@ -121,7 +121,7 @@ class LeaveOneOutFold final : public SmootherFold {
         smoother_->solve(train().asDiagonal() * (y_ - errors_ / n_refits_)));
     if (!exists) return mean * kNaN;
     for (const Index i : pinned_) {
-      const Matrix own = refit(i)->walk(lambdas_, Want::kCoefficients).values;
+      const Matrix own = refit(i)->walk(lambdas_, Want::kCoefficients, Accuracy::kFull).values;
       mean +=
           (own.reshaped(mean.rows(), mean.cols()) - smoother_->coefficients(state_)) / n_refits_;
     }

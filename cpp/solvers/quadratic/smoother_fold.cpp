@@ -112,13 +112,13 @@ Matrix SmootherFold::losses() {
   return values;
 }
 
-Trace SmootherFold::walk(const Matrix& lambdas, Want want) {
+Trace SmootherFold::walk(const Matrix& lambdas, Want want, Accuracy accuracy) {
   Trace trace{{}, Vector::Zero(lambdas.cols())};
-  double tol = kStepTol;
+  double tol = accuracy == Accuracy::kSearch ? kSearchStepTol : kStepTol;
   if (smoother_->is_iterative()) {
     // Each digit costs as much as the one before. A single fit, which the user reads, gets more.
     const bool polish = want == Want::kCoefficients && lambdas.cols() == 1;
-    tol = std::max(kStepTol, std::pow(std::min(data_.model->tol, 1.0), polish ? 2 : 1));
+    tol = std::max(tol, std::pow(std::min(data_.model->tol, 1.0), polish ? 2 : 1));
   }
   for (Index m = 0; m < lambdas.cols(); ++m) {
     if (!solve(lambdas.col(m), tol) && want == Want::kCoefficients) continue;

@@ -19,7 +19,7 @@ struct SmootherData {
 class SmootherFold : public Fold {
  public:
   SmootherFold(SmootherData data, Indices targets, Weights train, Weights held);
-  Trace walk(const Matrix& lambdas, Want want) override;
+  Trace walk(const Matrix& lambdas, Want want, Accuracy accuracy) override;
   Derivatives derivatives(const Vector& lambdas, Order order) override;
   Evidence evidence(const Vector& lambdas, Order order) override;
   Covariance covariance(const Vector& lambdas) override;

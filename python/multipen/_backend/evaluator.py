@@ -102,15 +102,6 @@ def in_sets(labels: Array, rows: Array) -> Iterator[tuple[int, Array]]:
             yield int(labels[alike[0]]), alike[first : first + _TARGETS_AT_ONCE]
 
 
-def _given(values: Array) -> Array | None:
-    return values if values.size else None
-
-
-def _hessians(side_by_side: Array) -> Array | None:
-    size = len(side_by_side)
-    return side_by_side.T.reshape(-1, size, size) if side_by_side.size else None
-
-
 class Evaluator:
     """A worker's copy has no `problem`, and only gives losses, derivatives and evidence."""
 
@@ -132,7 +123,9 @@ class Evaluator:
         self.n_residual = max(data.sample_size() - fixed, 1)
         self._n_jobs, self._n_train = problem.n_jobs, problem.n_train
         self._sizes, self._negligible = design.sizes, design.negligible
-        self._n_unpenalized = design.n_unpenalized
+        self._n_unpenalized, self._acting = design.n_unpenalized, design.acting
+        # Whether reweighted fits stop at the accuracy that a search needs.
+        self._searches = False
         self.threads = thread_count(problem.n_jobs, data.n_rows * max(design.n_columns, 8))
 
         closed_form = splits.leave_one_out and self.family.is_least_squares and self.has_evidence
@@ -166,6 +159,18 @@ class Evaluator:
         other = Evaluator(replace(self.problem, **changes))
         if set(changes) == {"settings"} and self.form.uses_grams and other.form.uses_grams:
             other._folds.take_moments(self._folds)
+        return other
+
+    def for_search(self, n_folds: int | None = None) -> "Evaluator":
+        """One that shares its work, with only a search's accuracy, and only its first folds."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _searches=True)
+        if n_folds is not None:
+            other.folds, other._importance = self.folds[:n_folds], self._importance[:n_folds]
+            other.n_losses, other.n_validated = (
+                n_folds,
+                self.n_validated * n_folds / len(self.folds),
+            )
         return other
 
     def log_likelihood_scale(self, losses: Array) -> tuple[Array, Array, Array]:
@@ -215,6 +220,22 @@ class Evaluator:
         size = 16.0 * n_points * (self.n_losses * n_targets + 2 * len(self.labels))
         require_memory(size, f"the losses of {n_points:,} candidates")
 
+    def _spread(self, values: Array, n_axes: int = 1) -> Array:
+        """From the core's parameters, along the last axes, to all, with zeros for the idle ones."""
+        if len(self._acting) == len(self.labels):
+            return values
+        spread = np.zeros(values.shape[: values.ndim - n_axes] + (len(self.labels),) * n_axes)
+        places: Any = (..., *np.ix_(*[self._acting] * n_axes))
+        spread[places] = values
+        return spread
+
+    def _gradients(self, by_column: Array) -> Array | None:
+        return self._spread(by_column.T) if by_column.shape[1] else None
+
+    def _hessians(self, side_by_side: Array) -> Array | None:
+        size = len(side_by_side)
+        return self._spread(side_by_side.T.reshape(-1, size, size), 2) if size else None
+
     def _scored(self, losses: Array) -> Array:
         losses = losses * self._importance[:, None]
         losses[np.isnan(losses)] = np.inf
@@ -223,7 +244,7 @@ class Evaluator:
     def _local_losses(self, task: tuple[Array, Array], progress: Any = None) -> Losses:
         lambdas, targets = task
         values, gaps = self._folds.surface.losses(
-            lambdas.T, self.folds, targets, self.threads, progress
+            lambdas.T[self._acting], self.folds, targets, self.threads, progress, self._searches
         )
         by_target = values.T.reshape(len(lambdas), len(self.folds), len(targets), -1)
         by_fold = by_target.swapaxes(2, 3).reshape(len(lambdas), -1, len(targets))
@@ -257,26 +278,28 @@ class Evaluator:
 
     def derivatives(self, lambdas: Array, targets: Array, order: int) -> Derivatives:
         found = self._folds.surface.derivatives(
-            lambdas, self.folds, self._importance, targets, order, self.threads
+            lambdas[self._acting], self.folds, self._importance, targets, order, self.threads
         )
-        entry = None if self.is_smooth else found.entry
-        slopes = found.gradient.T, _hessians(found.hessian)
+        entry = None if self.is_smooth else self._spread(found.entry)
+        slopes = self._spread(found.gradient.T), self._hessians(found.hessian)
         return Derivatives(self._scored(found.losses), *slopes, entry, Status(found.gap))
 
     def evidence(self, lambdas: Array, targets: Array, order: int) -> Evidence:
         """For the fit to all rows. The misfit is NaN where there is none."""
         whole = self._whole
-        found = whole.surface.evidence(lambdas, whole.whole, targets, order, self.threads)
+        found = whole.surface.evidence(
+            lambdas[self._acting], whole.whole, targets, order, self.threads
+        )
         misfit = found.misfit
         return Evidence(
             misfit if misfit.size else np.full(len(targets), np.nan),
             found.penalty,
-            _given(found.misfit_gradient.T),
-            _hessians(found.misfit_hessian),
+            self._gradients(found.misfit_gradient),
+            self._hessians(found.misfit_hessian),
             found.log_determinant,
-            _given(found.determinant_gradient.ravel()),
-            _given(found.determinant_hessian),
-            found.edf,
+            self._gradients(found.determinant_gradient),
+            self._hessians(found.determinant_hessian),
+            self._spread(found.edf) if order and misfit.size else found.edf,
             Status(found.gap),
         )
 
@@ -286,15 +309,19 @@ class Evaluator:
         With one split it is that of the training rows, so that no range sees the validation rows.
         """
         split = 0 if self.n_losses == 1 else self._folds.whole
-        top = np.full(len(self.labels), np.inf)
+        top = np.full(len(self._acting), np.inf)
         surface = self._folds.surface
-        return np.array([surface.entry(top, split, [t], self.threads) for t in self.targets])
+        return self._spread(
+            np.array([surface.entry(top, split, [t], self.threads) for t in self.targets])
+        )
 
     def fits(self, lambdas: Array, targets: Array, splits: Array | None = None) -> Fits:
         """The fits to all rows, or the mean of the fits to the given splits."""
         folds = self._whole if splits is None else self._folds
         chosen = [folds.whole] if splits is None else splits
-        values, gaps = folds.surface.coefficients(lambdas.T, chosen, targets, self.threads)
+        values, gaps = folds.surface.coefficients(
+            lambdas.T[self._acting], chosen, targets, self.threads, self._searches
+        )
         if values.size == 0 or not np.isfinite(values).all():
             raise ValueError(
                 "lambdas are too small, or too far apart, to determine a fit to working "
@@ -398,9 +425,14 @@ class Evaluator:
 
     def edf(self, lambdas: Array, targets: Array) -> Array:
         """Each parameter's effective degrees of freedom, which the given targets must share."""
-        return self._whole.surface.edf(lambdas, self._whole.whole, targets, self.threads)
+        whole = self._whole
+        return self._spread(
+            whole.surface.edf(lambdas[self._acting], whole.whole, targets, self.threads)
+        )
 
     def inverse_hessian(self, lambdas: Array, targets: Array) -> Covariance:
         """That of the objective on all rows, which the given targets must share."""
-        found = self._whole.surface.covariance(lambdas, self._whole.whole, targets, self.threads)
+        found = self._whole.surface.covariance(
+            lambdas[self._acting], self._whole.whole, targets, self.threads
+        )
         return Covariance(found.dense, found.loadings, found.variances)

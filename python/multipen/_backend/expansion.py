@@ -11,8 +11,8 @@ from multipen._backend.folds import Folds
 from multipen._backend.forms import Form
 from multipen._runtime.native import Array, core
 
-# With fewer rows than this, exact fits are cheap.
-_FEWEST_ROWS = 10_000
+# With fewer training rows than this, exact fits are cheap.
+_FEWEST_ROWS = 8000
 # The events for each column at which an expansion is worth trying.
 _EVENTS_A_COLUMN = 30
 _MOST_FOLDS = 20
@@ -20,14 +20,13 @@ _MOST_FOLDS = 20
 
 def may_expand(evaluator: Evaluator) -> bool:
     problem = evaluator.problem
-    family, splits, y = problem.family, problem.splits, problem.data.y
+    family, splits = problem.family, problem.splits
     if not family.is_diagonal or family.is_least_squares or evaluator.form != Form.PRIMAL:
         return False
     if splits.portions is not None or splits.leave_one_out or splits.whole > _MOST_FOLDS:
         return False
-    y = y[problem.data.weights > 0]
-    events = min(np.count_nonzero(y > y.min()), np.count_nonzero(y < y.max()))
-    return len(y) >= _FEWEST_ROWS and int(events) >= _EVENTS_A_COLUMN * problem.design.n_columns
+    enough = problem.n_events >= _EVENTS_A_COLUMN * problem.design.n_columns
+    return enough and problem.n_train >= _FEWEST_ROWS
 
 
 class Expanded(Evaluator):

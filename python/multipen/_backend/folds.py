@@ -22,7 +22,8 @@ class Folds:
     def __init__(self, problem: Problem, splits: Splits, form: Form, threads: int) -> None:
         self._problem: Problem | None = problem
         self._splits, self._form, self.threads = splits, form, threads
-        self._penalty, self._settings = problem.design.penalty, problem.settings
+        self._penalty = problem.design.penalty.without_idle(problem.design.acting)
+        self._settings = problem.settings
         self._is_least_squares = problem.family.is_least_squares
         self._intercept = problem.design.intercept
         self._gram_noise = _BANDED_GRAM_NOISE * problem.design.is_banded
@@ -93,7 +94,11 @@ class Folds:
             # A row that counts several stays whole in training, and one of them is left out.
             whole = core.RowSet(splits.rows(splits.train[0]), np.empty(0))
             by_row = [core.Split(whole, self._row_set(side)) for side in splits.validation]
-        terms = [core.ExactTerm(*term) for term in self._problem.design.exact_terms]
+        design = self._problem.design
+        terms = [
+            core.ExactTerm(knots, knot_of, int(np.searchsorted(design.acting, parameter)))
+            for knots, knot_of, parameter in design.exact_terms
+        ]
         return core.row_surface(
             self._form,
             self._model(),

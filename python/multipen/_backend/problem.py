@@ -55,6 +55,12 @@ class Problem:
         sizes = np.array([np.count_nonzero(counted[rows]) for rows in splits.blocks])
         return min(int(sizes[blocks].sum()) for blocks in splits.train) - splits.leave_one_out
 
+    @cached_property
+    def n_events(self) -> int:
+        """The rows with weight whose first target is not at its commoner extreme."""
+        y = self.data.response.outcomes[self.data.weights > 0]
+        return int(min(np.count_nonzero(y > y.min()), np.count_nonzero(y < y.max())))
+
     @property
     def is_wide(self) -> bool:
         return self.design.n_columns > self.n_train

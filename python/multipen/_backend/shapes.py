@@ -14,11 +14,13 @@ from multipen._backend.status import Status
 from multipen._runtime.native import Array
 from multipen._runtime.threads import blas_threads
 
-# Below this many targets, each has a search of its own.
-FEWEST_TARGETS = 256
 # Sharing moves a target by a few units of log-likelihood, and it takes this many rows for that to
-# be under 1% of its loss.
-FEWEST_ROWS = 500
+# be about 1% of its loss. On them, the second number of targets share their shapes.
+_MANY_ROWS, _MANY_TARGETS = 800, 256
+# This many share them on any rows, since a search for each would take minutes.
+_VERY_MANY_TARGETS = 1000
+# Up to this order, the time of an eigendecomposition is of little account.
+_DEAR_ORDER = 1000
 # The kernels may take this many bytes, and so may the spectra that are kept.
 _KEPT_BYTES = 8e8
 _NO_SHAPE = -1
@@ -32,8 +34,8 @@ def shares_shapes(evaluator: Evaluator) -> bool:
     design = evaluator.problem.design
     kernels = (len(design.labels) + 1) * min(design.n_columns, evaluator.problem.data.n_rows) ** 2
     return (
-        len(evaluator.targets) >= FEWEST_TARGETS
-        and evaluator.n_residual >= FEWEST_ROWS
+        len(evaluator.targets)
+        >= (_MANY_TARGETS if evaluator.n_residual >= _MANY_ROWS else _VERY_MANY_TARGETS)
         and evaluator.form.is_direct
         and not design.n_levels
         and 8 * kernels <= _KEPT_BYTES
@@ -58,6 +60,11 @@ class ShapeEvaluator(Evaluator):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_spectra": {}}
+
+    @property
+    def coarseness(self) -> float:
+        """What multiplies the loss that a target may bear to spare one more shape."""
+        return float(np.clip((self._reduction.kernels.shape[1] / _DEAR_ORDER) ** 3, 0.15, 1))
 
     def _complements(self) -> list[tuple[Array, float]]:
         """Each fold's rows and share of the weight, if every fold trains on all the others."""

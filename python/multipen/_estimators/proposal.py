@@ -110,9 +110,9 @@ class Proposal:
         span = _group_span(evaluator)
         if evaluator.is_smooth:
             return ranges.around(
-                span,
+                replace(span, is_dear_below=not evaluator.is_exact),
                 self.centres[self.owners[:, 0]],
-                trusted=evaluator is self.ridge
+                trusted=evaluator.problem is self.ridge.problem
                 and not dependent
                 and evaluator.family.n_predictors == 1,
             )

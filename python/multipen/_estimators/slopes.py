@@ -11,8 +11,8 @@ import numpy as np
 
 from multipen._backend.evaluator import Evaluator
 from multipen._backend.problem import Problem
-from multipen._estimators.expansions import on_expansions
 from multipen._estimators.proposal import Proposal, plain_span
+from multipen._estimators.stand_ins import on_expansions
 from multipen._input.feature_groups import UNPENALIZED
 from multipen._model.additive_design import AdditiveDesign
 from multipen._model.coded_design import CodedDesign

@@ -86,6 +86,9 @@ class Tuned(Counted):
     def _is_default_search(self) -> bool:
         return self.criterion == "auto" and self.grid is None and is_auto(self.spread)
 
+    def _searches_by_default(self, design: Design) -> bool:
+        return self._is_default_search and bool(design.acting.size)
+
     def _space(self, design: Design, find_span: Callable[[], Span] | None = None) -> Space:
         active = design.sizes > 0
         ties = without_idle(free_penalties(self.ties, design.labels), active)

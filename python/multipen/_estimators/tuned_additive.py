@@ -16,10 +16,10 @@ from multipen._estimators import knots
 from multipen._estimators.additive import DEFAULT_KNOTS, Additive, additive_design
 from multipen._estimators.bands import cautious_penalties
 from multipen._estimators.base import DEFAULT_FOLDS
-from multipen._estimators.expansions import select_on_expansions
 from multipen._estimators.information import row_information
 from multipen._estimators.serial_noise import Candidate, earned_knots
 from multipen._estimators.slopes import slope_penalty_for
+from multipen._estimators.stand_ins import select_on_stand_ins
 from multipen._estimators.tuned import Tuned, Tuning, as_shares, is_auto
 from multipen._input.checks import check_choice
 from multipen._model.additive_design import AdditiveDesign
@@ -159,8 +159,12 @@ class TunedAdditive(Tuned, Additive):
             "slope_penalty_": design.slope_penalty,
             "rows_correlated_": False,
         }
-        may_expand = self._is_default_search and grid is None and problem.data.groups is None
-        found = select_on_expansions(evaluator, space, select) if may_expand else select(evaluator)
+        may_expand = self._searches_by_default(design) and problem.data.groups is None
+        found = (
+            select_on_stand_ins(evaluator, space, select, alike=False)
+            if may_expand
+            else select(evaluator)
+        )
         return Tuning(evaluator, found, attributes)
 
     def _needing_knots(self, problem: Problem, state: dict[str, Any]) -> Array:

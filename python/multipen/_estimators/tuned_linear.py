@@ -17,9 +17,9 @@ from multipen._backend.expansion import Expanded
 from multipen._backend.problem import Problem
 from multipen._backend.shapes import ShapeEvaluator, shares_shapes
 from multipen._estimators.base import DEFAULT_FOLDS
-from multipen._estimators.expansions import select_on_expansions
 from multipen._estimators.linear import Linear, linear_design
 from multipen._estimators.proposal import Proposal, plain_span
+from multipen._estimators.stand_ins import select_on_stand_ins
 from multipen._estimators.summary import Summary, linear_summary
 from multipen._estimators.tuned import Tuned, Tuning, as_shares, is_auto
 from multipen._input.checks import check_choice, check_number, is_integer, require
@@ -107,6 +107,23 @@ class TunedLinear(Tuned, Linear):
             )
         return self._select(self._as_asked(search), evaluator, space)
 
+    def _choose_cheaply(
+        self, evaluator: Evaluator, proposal: Proposal, *, dependent: bool
+    ) -> Selection:
+        """As `_choose`, but the default search may run on a stand-in."""
+
+        def select(model: Evaluator) -> Selection:
+            own = replace(proposal, evaluator=model) if isinstance(model, Expanded) else proposal
+            return self._choose(model, own, dependent=dependent)
+
+        design = evaluator.problem.design
+        if not self._searches_by_default(design) or isinstance(evaluator, ShapeEvaluator):
+            return select(evaluator)
+        space = self._space(design, partial(plain_span, evaluator))
+        return select_on_stand_ins(
+            evaluator, space, select, alike=not dependent and self.rule == "min"
+        )
+
     def _holds_out_runs(self, problem: Problem) -> bool:
         """Whether it finds the rows correlated, and so makes its folds of runs of them."""
         data = problem.data
@@ -125,9 +142,8 @@ class TunedLinear(Tuned, Linear):
             else self._splits(problem, self.cv, self.random_state)
         )
         evaluator = Evaluator(problem.split(splits))
-        searches = self._is_default_search and self._grid(design) is None
         as_usual = self.lambda_range is None and self.n_starts is None and not self.shared_penalties
-        if searches and as_usual and shares_shapes(evaluator):
+        if self._searches_by_default(design) and as_usual and shares_shapes(evaluator):
             evaluator = ShapeEvaluator(evaluator)
         proposal = Proposal(evaluator, self._space(design), self._owners(evaluator), self.progress)
         # Folds that the user makes may know of dependence that the likelihood does not.
@@ -142,18 +158,11 @@ class TunedLinear(Tuned, Linear):
                 else evaluator.with_changes(settings=settings)
             )
 
-        def select(model: Evaluator) -> Selection:
-            own = replace(proposal, evaluator=model) if isinstance(model, Expanded) else proposal
-            return self._choose(model, own, dependent=dependent)
-
         ratios = np.array(self._l1_ratios(evaluator.problem))
         selections = []
         for row in ratios:
             last = at(row)
-            space = self._space(design, partial(plain_span, last))
-            selections.append(
-                select_on_expansions(last, space, select) if searches else select(last)
-            )
+            selections.append(self._choose_cheaply(last, proposal, dependent=dependent))
         losses = np.array([found.losses for found in selections])[:, proposal.owners].mean(axis=2)
         choice = np.repeat(losses.argmin(axis=0), proposal.owners.shape[1])
         chosen = ratios[choice, evaluator.targets]

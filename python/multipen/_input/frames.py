@@ -74,16 +74,24 @@ def _without_nulls(column: _Column) -> _Column:
     return column.drop_nulls() if column.null_count() else column
 
 
+def _has_quick_codes(column: _Column) -> bool:
+    """Arrow cannot replace the values of every dictionary."""
+    is_coded = isinstance(column.dtype, nw.Categorical | nw.Enum)
+    return is_coded and len(column) > _FEW_ROWS and not column.implementation.is_pyarrow()
+
+
 def _factorized(column: _Column) -> tuple[list[Any], Array]:
     """The distinct values, with None for a missing one, and each row's position among them."""
     rows = _present(column)
     if column.dtype == nw.Boolean:
         flags, found = np.unique(_without_nulls(column).to_numpy(), return_inverse=True)
         distinct = flags.tolist()
-    elif isinstance(column.dtype, nw.Categorical | nw.Enum) and len(column) > _FEW_ROWS:
+    elif _has_quick_codes(column):
         present = _without_nulls(column)
         distinct = present.unique().to_list()
-        found = present.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int64).to_numpy()
+        found = present.replace_strict(
+            distinct, list(range(len(distinct))), return_dtype=nw.Int64
+        ).to_numpy()
     else:
         # Arrow cannot drop nulls from every type of string, and pandas turns the integers of a
         # categorical into floats unless they are dropped first.

@@ -88,6 +88,11 @@ class Design(ABC):
             sizes[term.parameter] = len(term.knots) - 2
         return sizes
 
+    @cached_property
+    def acting(self) -> Array:
+        """The positions of the parameters that penalize something. The core sees no others."""
+        return np.flatnonzero(self.sizes)
+
     @abstractmethod
     def _compile(self, threads: int) -> core.Design: ...
 

@@ -52,7 +52,7 @@ class Log(Link):
         return np.asarray(np.exp(eta))
 
     def null_intercept(self, mean: Array, offset: Array, shares: Array) -> Array:
-        return np.asarray(np.log(mean) - logsumexp(offset, b=shares))
+        return np.asarray(np.log(mean) - (logsumexp(offset, b=shares) if offset.any() else 0))
 
     def why_no_intercept(self, y: Array) -> str | None:
         return "y is all zero" if y.max() == 0 else None

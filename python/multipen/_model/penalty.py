@@ -49,6 +49,11 @@ class Penalty:
         weights = np.bincount(self.coefficients, parts, self.n_coefficients)
         return weights + self.fixed if self.fixed.size else weights
 
+    def without_idle(self, acting: Array) -> "Penalty":
+        """With only the parameters at these positions, which must include all that have entries."""
+        labels = [self.labels[k] for k in acting]
+        return replace(self, labels=labels, parameters=np.searchsorted(acting, self.parameters))
+
     def native(self, l1_ratio: float) -> core.Penalty:
         """The weights are shared between |θ| and θ² / 2 as `l1_ratio` to 1 - `l1_ratio`."""
         shape = self.n_coefficients, len(self.labels)

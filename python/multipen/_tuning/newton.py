@@ -25,8 +25,8 @@ from multipen._tuning.trust_region import Box, Point
 # A search stops when a step promises less log-likelihood than both of these: in all, and for each
 # validation row.
 _TOLERANCE, _ROW_TOLERANCE = 0.02, 2e-5
-# These multiply it. Finer steps would be wasted on a loss with kinks, and on a criterion that only
-# approximates the risk.
+# These multiply it. Finer steps would be wasted on a loss with kinks or from an iterative solver,
+# and on a criterion that only approximates the risk.
 _ROUGH, _APPROXIMATE = 10, 4
 # A group that is simply off has less slope than this for each validation row.
 _FALLING = 2e-4
@@ -75,6 +75,7 @@ class _Plan:
     ties: Array
     tolerance: float
     lattice: float
+    is_smooth: bool
     n_starts: int
     seed: int
     # The change in the criterion that is allowed in moving to a node.
@@ -104,6 +105,9 @@ class _Plan:
             guide=guide,
             knee=span.knee,
             stops_early=span.is_dear_below,
+            # A held-out loss may have kinks, and its scan's fits may still be at hand.
+            trusts_parabola=bool(settings.criterion.likelihood_share)
+            or (span.is_dear_below and self.is_smooth),
         )
         best, spread = yield from search.run(None if isinstance(spread, float) else spread)
         for halvings in range(
@@ -131,7 +135,8 @@ class Newton(Selector):
         proposed = self.level != _FREE_LEVEL
         shares = n_searches >= _LATTICE_TARGETS
         lattice = lattice_for(evaluator, len(space.span.low)) if shares else 0.0
-        coarseness = _APPROXIMATE if self.guide else 1 if evaluator.is_smooth else _ROUGH
+        is_fine = evaluator.is_smooth and (evaluator.is_exact or not proposed)
+        coarseness = _APPROXIMATE if self.guide else 1 if is_fine else _ROUGH
         rough = self.spread == np.inf and not self.criterion.likelihood_share
         few = rough and len(space.span.low) <= _FEW_PENALTIES and not lattice
         n_starts = self.n_starts or (_FEW_STARTS if few else 1)
@@ -141,6 +146,7 @@ class Newton(Selector):
             ties=space.ties,
             tolerance=min(_ROW_TOLERANCE * evaluator.n_validated, _TOLERANCE) * coarseness,
             lattice=lattice,
+            is_smooth=evaluator.is_smooth,
             n_starts=n_starts,
             seed=check_random_state(self.random_state).randint(2**31) if n_starts > 1 else 0,
             # Proposals differ too much for their searches to end at the same nodes.

@@ -51,6 +51,8 @@ class Search:
     # That of a far cheaper criterion whose minimum lies close by, if there is one.
     guide: Probe | None
     stops_early: bool
+    # Whether a scan ends at the vertex between its best points, and not at the best of them.
+    trusts_parabola: bool
     # Above this shift the groups are all but off, and no gradient shows which should not be.
     knee: float
     # The best common shift, once it is known.
@@ -101,7 +103,10 @@ class Search:
             if len(tried) > 1 and neighbour < values[best] + line.tolerance:
                 break
             shifts = np.setdiff1d(
-                line.admit(tried[best] + outward * stride * np.arange(1, 3)), tried
+                line.admit(
+                    tried[best] + outward * stride * np.arange(1, 2 if self.stops_early else 3)
+                ),
+                tried,
             )
             shifts = shifts[np.isfinite(shifts)]
             stride *= 1.5
@@ -112,8 +117,7 @@ class Search:
         slopes = np.diff(v) / np.diff(t)
         curvature = 2 * (slopes[1] - slopes[0]) / (t[2] - t[0])
         vertex = (t[0] + t[1]) / 2 - slopes[0] / curvature if curvature > 0 else t[1]
-        # A likelihood is smooth enough to trust the parabola. A held-out loss may have kinks.
-        shift = float(line.admit(vertex)[0]) if self.probe.criterion.likelihood_share else t[1]
+        shift = float(line.admit(vertex)[0]) if self.trusts_parabola else t[1]
         return _Scan(shift, float(curvature), plateau)
 
     def _line(self) -> Box:

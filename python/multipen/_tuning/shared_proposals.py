@@ -112,7 +112,7 @@ class Proposals:
 
     def find(self) -> tuple[Wishes, Array, Array]:
         """The proposals, the likelihood's Hessians, and a mask of those that can be trusted."""
-        every = np.arange(len(self._targets))
+        every, tolerance = np.arange(len(self._targets)), _MODEL_LOSS * self._evaluator.coarseness
         chosen = np.zeros(len(every), dtype=np.int64)
         for centre in range(len(self.shapes)):
             self._visit(chosen + centre, every)
@@ -120,7 +120,7 @@ class Proposals:
             modes, values, curvatures, distances = self._modes()
             weights = self._mixture.weights(values, curvatures)
             doubts = weights * distances
-            moving = np.flatnonzero(doubts.sum(axis=0) > _MODEL_LOSS)
+            moving = np.flatnonzero(doubts.sum(axis=0) > tolerance)
             if not len(moving) or rounds == _MOST_ROUNDS:
                 break
             priors = doubts.argmax(axis=0)[moving]
@@ -129,7 +129,7 @@ class Proposals:
                 self._best.metrics[priors, moving],
                 self._best.kept[priors, moving],
             )
-            chosen[moving] = cover(wishes, self.shapes, _MODEL_LOSS * _NEAR)[0]
+            chosen[moving] = cover(wishes, self.shapes, tolerance * _NEAR)[0]
             failed = ~self._visit(chosen, moving)[priors, moving]
             self._radii[priors[failed], moving[failed]] /= 2
         points = self._mixture.average(modes, values, curvatures).clip(

@@ -29,8 +29,7 @@ from multipen._tuning.trials import Batch
 # Targets are tuned in blocks of up to this many, which are the tasks of a cluster.
 _BLOCK = 25_000
 # Shapes are added until they cost few targets more than the first share of their loss. One that
-# would lose more than the second keeps its own proposal. These are cautious estimates, and the
-# actual losses are about a third as large.
+# would lose more than the second keeps its own proposal. Most targets lose a tenth of the first.
 _SHAPE_LOSS, _GREATEST_LOSS = 0.03, 0.05
 
 
@@ -89,7 +88,7 @@ def _tune_block(plan: _Plan, targets: Array) -> _Tuned:
             owners = targets[~trusted, None]
             wishes.points[~trusted] = propose(evaluator, space, owners, plan.information, False)
         shapes = proposals.shapes
-        chosen, costs = cover(wishes, shapes, _SHAPE_LOSS)
+        chosen, costs = cover(wishes, shapes, _SHAPE_LOSS * evaluator.coarseness)
         evaluator.shapes = [shape[space.ties] for shape in shapes]
         found = _Tuned(
             wishes.points.copy(),
