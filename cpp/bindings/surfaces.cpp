@@ -165,6 +165,7 @@ void bind_surfaces(py::module_& module) {
              });
            })
       .def("entry", on_fold(&Fold::entry))
+      .def("signals", on_fold(&Fold::signals))
       .def("edf", on_fold(&Fold::edf))
       .def("covariance", on_fold(&Fold::covariance));
 }

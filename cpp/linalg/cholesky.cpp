@@ -69,11 +69,12 @@ void solve_rows(const Eigen::Ref<const Matrix>& lower, Eigen::Ref<Matrix> b) {
 }
 
 // Overwrites the lower triangle of `inverse` with that of (L L')^-1, by block elimination.
-void invert(const Eigen::Ref<const Matrix>& lower, Matrix& inverse) {
+void invert_lower(const Eigen::Ref<const Matrix>& lower, Matrix& inverse, Matrix& upper) {
   constexpr Index kBlock = 48;
   const Index size = lower.rows();
   // Row block i of L^-T is zero to the left of the diagonal.
-  Matrix upper = large_zeros(size, size);
+  clear(inverse, size, size);
+  clear(upper, size, size);
   upper.diagonal().setOnes();
   for (Index i = 0; i < size; i += kBlock) {
     solve_rows(lower.bottomRightCorner(size - i, size - i),
@@ -141,11 +142,9 @@ Matrix Cholesky::solve(Matrix b) const {
   return b;
 }
 
-Matrix Cholesky::inverse() const {
-  Matrix result = large_zeros(lower_.rows(), lower_.cols());
-  invert(lower_, result);
+void Cholesky::invert(Matrix& result, Matrix& work) const {
+  invert_lower(lower_, result, work);
   mirror(result);
-  return result;
 }
 
 Vector Cholesky::independent() const {

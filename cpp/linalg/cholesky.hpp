@@ -27,7 +27,8 @@ class Cholesky {
   // Fills the matrix, and returns that floor. For columns with nothing added it includes `noise`.
   Vector assign(const Matrix& m, const Vector& added_diagonal, double noise);
   Matrix solve(Matrix b) const;
-  Matrix inverse() const;
+  // `result` and `work` keep their memory, since fresh pages can cost as much as the sums.
+  void invert(Matrix& result, Matrix& work) const;
   double log_determinant() const;
   // One for each column, or zero if it is dependent.
   Vector independent() const;

@@ -34,6 +34,12 @@ Eigen::MatrixX<T> large_zeros(Index rows, Index cols) {
   return m;
 }
 
+// Makes m zeros of this shape, in its own memory if that is the right size.
+inline void clear(Matrix& m, Index rows, Index cols) {
+  if (m.rows() != rows || m.cols() != cols) m = large_matrix(rows, cols);
+  m.setZero();
+}
+
 // Enlarges a square matrix, keeping its entries and padding with zeros.
 template <typename T>
 void enlarge(Eigen::MatrixX<T>& m, Index size) {

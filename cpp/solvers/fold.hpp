@@ -79,6 +79,10 @@ class Fold {
   virtual Evidence evidence(const Vector& /*lambdas*/, Order /*order*/) {
     throw std::logic_error("this model has no marginal likelihood");
   }
+  // By target, the covariance of the fit with its unpenalized part, and then with each group's.
+  virtual Matrix signals(const Vector& /*lambdas*/) {
+    throw std::logic_error("this model does not keep the groups apart");
+  }
   virtual Covariance covariance(const Vector& /*lambdas*/) {
     throw std::logic_error("this model has no covariance");
   }

@@ -55,7 +55,7 @@ class KernelSmoother final : public Smoother {
       rest_columns_.col(i).head(rest_[i]) = sum->row(rest_[i]).head(rest_[i]).array() + lift;
       rest_columns_.col(i).tail(below) = sum->col(rest_[i]).tail(below).array() + lift;
     }
-    projection_.resize(0, 0);
+    has_projection_ = false;
     if (factor_.factor() > 0) return false;
     border_ = roots_.asDiagonal() * free_columns_(train_, Eigen::all);
     solve_lower(factor_.lower(), border_);
@@ -147,6 +147,15 @@ class KernelSmoother final : public Smoother {
     return result;
   }
 
+  Matrix group_products(const Matrix& state, const Matrix& values) const override {
+    const Matrix alpha = state.topRows(n_);
+    Matrix sums(scales_.size(), state.cols());
+    for (Index g = 0; g < sums.rows(); ++g) {
+      sums.row(g) = scales_[g] * kernels_->times(g, alpha).cwiseProduct(values).colwise().sum();
+    }
+    return sums;
+  }
+
   Vector leverage_complements() override {
     return (weights_.array() > 0).select(projection().diagonal().cwiseQuotient(weights_), 1.0);
   }
@@ -193,15 +202,18 @@ class KernelSmoother final : public Smoother {
 
   // The matrix P with α = P z.
   const Matrix& projection() {
-    if (projection_.size() != 0) return projection_;
-    Matrix inverse = factor_.inverse();
+    if (has_projection_) return projection_;
+    Matrix& inverse = projection_;
+    factor_.invert(inverse, work_);
+    has_projection_ = true;
     Matrix free_part = border_;
     solve_lower_transposed(factor_.lower(), free_part);
     add_product(inverse, view(free_part), view(border_factor_.solve(-free_part.transpose())));
     for (Index j = 0; j < inverse.cols(); ++j) inverse.col(j).array() *= roots_[j] * roots_.array();
-    if (rest_.empty()) return projection_ = std::move(inverse);
+    if (rest_.empty()) return projection_;
+    work_.swap(inverse);
     projection_.setZero(n_, n_);
-    projection_(train_, train_) = inverse;
+    projection_(train_, train_) = work_;
     return projection_;
   }
 
@@ -222,6 +234,8 @@ class KernelSmoother final : public Smoother {
   Matrix border_;        // L^-1 W^½ U
   Cholesky border_factor_;
   Matrix projection_;
+  bool has_projection_ = false;
+  Matrix work_;
 };
 
 }  // namespace

@@ -42,7 +42,7 @@ Matrix NormalEquations::solve(const Matrix& b) const {
 
 const Gram& NormalEquations::inverse() {
   if (has_inverse_) return inverse_;
-  inverse_.dense = factor_.inverse();
+  factor_.invert(inverse_.dense, work_);
   inverse_.cross = product(inverse_.dense, gram_->cross);
   inverse_.levels.resize(gram_->n_levels());
   for (Index l = 0; l < gram_->n_levels(); ++l) {
@@ -54,8 +54,7 @@ const Gram& NormalEquations::inverse() {
 }
 
 Covariance NormalEquations::covariance() {
-  return {has_inverse_ ? inverse_.dense : factor_.inverse(),
-          -gram_->cross * level_variances_.asDiagonal(), level_variances_};
+  return {inverse().dense, -gram_->cross * level_variances_.asDiagonal(), level_variances_};
 }
 
 Sensitivity NormalEquations::sensitivity(const Matrix& theta, const Matrix& adjoint,
@@ -105,8 +104,8 @@ void NormalEquations::add_determinant(Evidence& evidence, Order order) {
   evidence.determinant_slopes.gradient = -evidence.edf;
   if (order == Order::kGradient) return;
   Matrix& hessian = evidence.determinant_slopes.hessian;
-  hessian = -block_sums(inverse_.dense.cwiseAbs2()) - level_block_sums() -
-            penalty_.log_determinant_hessian(used);
+  work_ = inverse_.dense.cwiseAbs2();
+  hessian = -block_sums(work_) - level_block_sums() - penalty_.log_determinant_hessian(used);
   hessian.diagonal() += shrinkage;
 }
 
@@ -115,7 +114,7 @@ Slopes NormalEquations::trace_slopes(const Gram& u, Order order) {
   const Matrix loadings = -gram_->cross * level_variances_.asDiagonal();
   // The levels' rows of U F, as columns, and then F'U F.
   const Matrix images = u.cross + loadings * u.levels.asDiagonal();
-  Matrix projected = u.dense;
+  Matrix& projected = work_ = u.dense;
   add_product(projected, view(loadings), view(images.transpose()));
   add_product(projected, view(u.cross), view(loadings.transpose()));
   Matrix sandwich = Matrix::Zero(u.n_dense(), u.n_dense());
@@ -134,7 +133,8 @@ Slopes NormalEquations::trace_slopes(const Gram& u, Order order) {
   Slopes slopes;
   slopes.gradient = -penalty_.l2_products(diagonal);
   if (order != Order::kHessian || u.n_levels() > 0) return slopes;
-  slopes.hessian = 2 * block_sums(sandwich.cwiseProduct(inverse.dense));
+  sandwich.array() *= inverse.dense.array();
+  slopes.hessian = 2 * block_sums(sandwich);
   slopes.hessian.diagonal() += slopes.gradient;
   return slopes;
 }

@@ -47,6 +47,7 @@ class NormalEquations {
   Cholesky factor_;
   Gram inverse_;
   bool has_inverse_ = false;
+  Matrix work_;
 };
 
 }  // namespace multipen

@@ -46,6 +46,11 @@ class Smoother {
     return z - predict(state);
   }
 
+  // By group and column, the product of the group's part of η with `values`.
+  virtual Matrix group_products(const Matrix& /*state*/, const Matrix& /*values*/) const {
+    throw std::logic_error("this form does not keep the groups apart");
+  }
+
   // One minus each row's leverage.
   virtual Vector leverage_complements() = 0;
   // The slopes of u'leverage_complements().

@@ -187,6 +187,18 @@ Vector SmootherFold::edf(const Vector& lambdas) {
   return result.edf;
 }
 
+Matrix SmootherFold::signals(const Vector& lambdas) {
+  solve(lambdas, kStepTol);
+  Matrix fit = smoother_->predict(state_);
+  if (data_.model->intercept) fit.rowwise() -= (train().transpose() * fit).eval();
+  const Matrix weighted = train().asDiagonal() * fit;
+  const Matrix parts = smoother_->group_products(state_, weighted);
+  Matrix sums(1 + parts.rows(), fit.cols());
+  sums.row(0) = weighted.cwiseProduct(fit).colwise().sum() - parts.colwise().sum();
+  sums.bottomRows(parts.rows()) = parts;
+  return sums;
+}
+
 Covariance SmootherFold::covariance(const Vector& lambdas) {
   solve_and_factor(lambdas, Order::kValue);
   return smoother_->covariance();

@@ -23,6 +23,7 @@ class SmootherFold : public Fold {
   Derivatives derivatives(const Vector& lambdas, Order order) override;
   Evidence evidence(const Vector& lambdas, Order order) override;
   Covariance covariance(const Vector& lambdas) override;
+  Matrix signals(const Vector& lambdas) override;
   Vector edf(const Vector& lambdas) override;
 
  protected:

@@ -290,15 +290,16 @@ class Evaluator:
         found = whole.surface.evidence(
             lambdas[self._acting], whole.whole, targets, order, self.threads
         )
-        misfit = found.misfit
+        misfit, gradient = found.misfit, self._gradients(found.determinant_gradient)
+        hessian = self._hessians(found.determinant_hessian)
         return Evidence(
             misfit if misfit.size else np.full(len(targets), np.nan),
             found.penalty,
             self._gradients(found.misfit_gradient),
             self._hessians(found.misfit_hessian),
             found.log_determinant,
-            self._gradients(found.determinant_gradient),
-            self._hessians(found.determinant_hessian),
+            None if gradient is None else gradient[0],
+            None if hessian is None else hessian[0],
             self._spread(found.edf) if order and misfit.size else found.edf,
             Status(found.gap),
         )
@@ -350,7 +351,18 @@ class Evaluator:
         for alike in equal_rows(lambdas) if self.shares_solves else ():
             labels[alike] = alike[0]
         for first, rows in in_sets(labels, np.arange(len(targets))):
-            yield targets[rows], self.fits(lambdas[first, None], targets[rows], splits)
+            fits = self.fits(lambdas[first, None], targets[rows], splits)
+            signals = self._signals(lambdas[first], targets[rows]) if splits is None else None
+            yield targets[rows], fits._replace(signals=signals)
+
+    def _signals(self, lambdas: Array, targets: Array) -> Array | None:
+        """Those of `Fits`, if the kernels can give them without a pass over X."""
+        is_plain = self.family.n_predictors == 1 and not self.problem.design.exact_terms
+        if self.form != Form.KERNEL or not is_plain or not lambdas.all():
+            return None
+        whole = self._whole
+        sums = whole.surface.signals(lambdas[self._acting], whole.whole, targets, self.threads)
+        return np.column_stack([sums[0], self._spread(sums[1:].T)])
 
     def predictions(
         self, lambdas: Array, targets: Array, rows: Any, splits: Array | None = None
@@ -411,8 +423,8 @@ class Evaluator:
         columns = theta[:, : design.n_columns]
         if self._has_moments and not (design.exact_terms or design.n_levels):
             gram = self.gram()
-            gram = gram - np.outer(gram[0], gram[0]) * design.intercept
-            return np.asarray(columns * (columns @ gram))
+            products = columns @ gram
+            return np.asarray(columns * (products - products[:, :1] * gram[0] * design.intercept))
         eta, shares = design.times(theta.T, self.threads), weights / weights.sum()
         centred = shares[:, None] * (eta - shares @ eta * design.intercept)
         parts = [columns * design.native().transpose_times(centred, self.threads).T]

@@ -48,6 +48,11 @@ def additive_design(evaluator: Evaluator) -> AdditiveDesign:
     return design
 
 
+def _stacked(arrays: list[Array]) -> Array:
+    """A single one is not copied."""
+    return arrays[0][None] if len(arrays) == 1 else np.array(arrays)
+
+
 def curves_at(
     terms: list[Term], values: Array, slopes: Array, x: Array, threads: int
 ) -> Iterator[Array]:
@@ -187,7 +192,7 @@ class Additive(Counted):
         source = evaluator if evaluator.has_evidence else reduced
         evidence = source.evidence(lambdas, targets, GRADIENT)
         inverse = reduced.inverse_hessian(lambdas, targets)
-        theta = reduced.fits(lambdas[None], targets).theta
+        theta = (fits if reduced is evaluator else reduced.fits(lambdas[None], targets)).theta
         theta = theta.reshape(len(targets), -1, theta.shape[-1])
         overlap = concurvity(additive_design(reduced), problem.data, reduced.gram(), theta)
         # With several classes, a term's degrees of freedom are for each contrast between them.
@@ -224,8 +229,8 @@ class Additive(Counted):
         return {
             "edf_": np.tile(edf, (len(targets), 1)),
             "dispersion_": dispersion,
-            "covariance_": np.array([own.dense for own in centred]),
-            "level_covariances_": np.array([own.cross for own in centred]),
+            "covariance_": _stacked([own.dense for own in centred]),
+            "level_covariances_": _stacked([own.cross for own in centred]),
             "level_variances_": np.array([own.levels for own in centred]),
             "residual_df_": np.full(len(targets), max(size - used, 0)),
             "deviance_explained_": deviance_explained(evaluator, lambdas, targets, evidence),

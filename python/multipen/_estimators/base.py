@@ -145,6 +145,9 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             for key, values in part.items():
                 # Several classes make up one target.
                 values = values[None] if len(values) > len(targets) else values
+                if len(targets) == len(lambdas):
+                    state[key] = values
+                    continue
                 if key not in state:
                     state[key] = np.empty((len(lambdas), *values.shape[1:]), values.dtype)
                 state[key][targets] = values
