@@ -37,9 +37,15 @@ class IterativeSmoother final : public Smoother {
       penalty_ = LocalPenalty(model_->penalty, lambdas);
     }
     const Eigen::ArrayXd l2 = penalty_.l2;
-    const Eigen::ArrayXd pivots = squares_.array() + l2;
+    // With more columns than rows, a preconditioner proportional to S keeps the iterates in the
+    // span of the rows. So no pivot is below what the mean eigenvalue there would be.
+    const auto n_rows = static_cast<double>((weights_.array() > 0).count());
+    const double trace = (l2 > 0).select(squares_.array() / l2, 0).sum();
+    const bool is_wide = static_cast<double>(l2.size()) > n_rows;
+    const Eigen::ArrayXd pivots = l2 + squares_.array().max(l2 * (is_wide ? trace / n_rows : 0));
     preconditioner_ = (pivots > 0).select(pivots.inverse(), 0);
-    gap_factors_ = (l2 > 0).select((l2 + kLeastRidge * pivots).inverse(), preconditioner_);
+    gap_factors_ =
+        (l2 > 0).select((l2 + kLeastRidge * squares_.array()).inverse(), preconditioner_);
     gap_ = 0;
     return true;
   }
