@@ -55,7 +55,10 @@ def response(
         link = signal / (noise * scale) * np.pi / np.sqrt(6)
         classes = np.argmax(link + rng.gumbel(size=link.shape), axis=1)
         return classes.astype(float), softmax(link, axis=1)
-    if family == "poisson":
+    if family == "gamma":
+        mean = np.exp(0.5 * signal / scale)
+        return rng.gamma(2, mean / 2), mean
+    if family in ("poisson", "tweedie"):
         mean = np.exp(1 + 0.5 * signal / scale)
         return rng.poisson(mean).astype(float), mean
     return signal + noise * scale * rng.standard_normal(signal.shape), signal

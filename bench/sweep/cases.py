@@ -68,7 +68,7 @@ def _models() -> Iterator[Case]:
         yield _versus("fit-lasso", "fit", spec, 1.0)
         yield _versus("path-lasso", "path", spec, 1.0)
         yield _versus("path-net", "path", spec, 0.5)
-        for family in ("poisson", "binomial"):
+        for family in ("poisson", "gamma", "tweedie", "binomial", "multinomial"):
             yield _versus(f"fit-{family}", "fit", replace(spec, family=family), 0.0)
         for model, l1_ratio in MODELS.items():
             grouped = replace(spec, n_groups=5)

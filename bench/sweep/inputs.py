@@ -60,6 +60,8 @@ def make(spec: Spec) -> Data:
             X = sparse.random(spec.n, spec.p, SPARSE_DENSITY, spec.form, random_state=rng)
             X /= np.sqrt(SPARSE_DENSITY / 3)  # unit mean square, as the entries are uniform
         signal = X @ simulate.sparse_coefficients(rng, 1 - groups / spec.n_groups)
+    if spec.family == "multinomial":
+        signal = np.column_stack([signal, -signal, X @ rng.standard_normal(spec.p)])
     y, _ = simulate.response(rng, signal, spec.family)
     weights = rng.uniform(0.5, 1.5, spec.n) if spec.weighted else None
     lambda_max = float(np.abs(X.T @ (y - y.mean())).max() / spec.n)

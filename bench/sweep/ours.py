@@ -12,6 +12,7 @@ from bench.problem import Array
 from bench.sweep.inputs import Data, Spec, make
 
 Call = Callable[[], object]
+CLASSES = ("binomial", "multinomial")
 
 
 def penalty(data: Data) -> float:
@@ -26,13 +27,13 @@ def axis(data: Data, points: int = 50) -> Array:
 
 def _model(spec: Spec, l1_ratio: float, suffix: str = "", **options: Any) -> Any:
     """The estimator that a user would pick. The suffix "CV" makes it a tuned one."""
-    if spec.family == "binomial":
+    if spec.family in CLASSES:
         name, options = "MultiGroupLogistic", options | {"l1_ratio": l1_ratio}
     elif l1_ratio:
         name, options = "MultiGroupElasticNet", options | {"l1_ratio": l1_ratio}
     else:
         name = "MultiGroupRidge"
-    if spec.family == "poisson":
+    if spec.family not in CLASSES:
         options["family"] = spec.family
     if spec.n_groups > 1:
         options["feature_groups"] = make(spec).groups

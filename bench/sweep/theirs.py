@@ -11,20 +11,22 @@ from sklearn.preprocessing import SplineTransformer
 
 from bench.problem import centre
 from bench.sweep.inputs import FORMS, Spec, make
-from bench.sweep.ours import Call, axis, fitting, penalty
+from bench.sweep.ours import CLASSES, Call, axis, fitting, penalty
 from bench.workloads import PEER_GAP
 
 # scikit-learn stops at a gap of `tol` times twice the null objective.
 STOPPING = {"tol": PEER_GAP / 2, "max_iter": 100_000}
+POWERS = {"poisson": 1, "tweedie": 1.5, "gamma": 2}
 
 
 def _estimators(spec: Spec, l1_ratio: float) -> dict[str, Any]:
     """The estimators at a given penalty, with each solver that might be the fastest."""
     alpha = penalty(make(spec))
     if spec.family != "gaussian":
-        build = partial(linear_model.PoissonRegressor, alpha=alpha)
-        if spec.family == "binomial":
+        if spec.family in CLASSES:
             build = partial(linear_model.LogisticRegression, C=1 / (spec.n * alpha))
+        else:
+            build = partial(linear_model.TweedieRegressor, alpha=alpha, power=POWERS[spec.family])
         solvers = ["lbfgs", "newton-cholesky"] if spec.n > spec.p else ["lbfgs"]
         return {f"{build.func.__name__}, {s}": build(solver=s, **STOPPING) for s in solvers}
     if not l1_ratio:

@@ -213,7 +213,8 @@ class MultiGroupRidgeCV(Regressor, TunedLinear):
         `blocks` of rows, each split's `train` and `validation` blocks, `leave_one_out`, and the
         `portions` of counted rows in each block. The last split is the fit to all rows.
     edf_ : ndarray of shape (J,) †
-        Each group's effective degrees of freedom.
+        Each group's effective degrees of freedom. For a model that is too large to factorise, an
+        estimate d whose standard error is at most the larger of d / 100 and √(d / 8).
     signal_shares_ : ndarray of shape (J,) †
         Each group's share of the variance of the fitted linear predictor.
     log_lambda_std_ : ndarray of shape (J,) †

@@ -56,7 +56,7 @@ LINEAR = {
 def both_ways(monkeypatch, make):
     eliminated = make()
     monkeypatch.setattr(design, "FEW_LEVELS", 10**6)
-    monkeypatch.setattr(linear, "suits_codes", lambda table: False)
+    monkeypatch.setattr(linear, "suits_codes", lambda table, groups: False)
     return eliminated, make()
 
 
@@ -151,3 +151,12 @@ def test_nothing_is_quadratic_in_the_levels(model):
     assert peak < size**2 / 5
     # Three rows of unit noise leave a level's effect with a posterior variance of a quarter.
     assert np.mean((model.predict(table) - effects[codes]) ** 2) == pytest.approx(0.25, abs=0.02)
+
+
+def test_a_large_category_with_no_penalty_is_not_made_dense():
+    codes = np.arange(9000) % 3000
+    table = pd.DataFrame({"x": RNG.normal(size=9000), "id": pd.Categorical(codes)})
+    y = table["x"] + np.sin(codes)
+    model = mp.MultiGroupRidge(lambdas=1e-9, unpenalized=["id"])
+    assert model._problem(table, y, None, None).design.n_stored
+    assert_allclose(model.fit(table, y).predict(table), y, atol=1e-4)

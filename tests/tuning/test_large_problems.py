@@ -2,6 +2,7 @@
 
 import pickle
 
+import dask.array as da
 import joblib
 import numpy as np
 import pytest
@@ -187,3 +188,18 @@ def test_narrow_and_wide_groups_in_the_kernel_form(cv, monkeypatch):
     assert_allclose(
         surface.loss_and_gradient(point)[1], reference.finite_differences(surface, point), atol=1e-6
     )
+
+
+@pytest.mark.parametrize("p", [3, 80])
+def test_many_targets_on_constant_columns(p):
+    Y = np.random.default_rng(0).normal(size=(50, N_TARGETS))
+    model = mp.MultiGroupRidgeCV().fit(np.ones((50, p)), Y)
+    assert not model.coef_.any()
+    assert_allclose(model.intercept_, Y.mean(axis=0))
+
+
+def test_many_targets_from_a_dask_array():
+    X, Y, groups = many_targets(120, 30)
+    model = mp.MultiGroupRidgeCV(feature_groups=groups)
+    chunked = clone(model).fit(da.from_array(X, chunks=(50, 30)), Y)
+    assert_allclose(chunked.cv_loss_, model.fit(X, Y).cv_loss_, 0.02)

@@ -105,6 +105,9 @@ class Columns(Reduction):
         left = gram - x_along.T @ x_along
         varies = ~is_free & (left.diagonal() > _ROUNDING * gram.diagonal())
         root, to_rows = _root(left * varies * varies[:, None])
+        if not len(root):
+            # No penalized column varies. A row of zeros says the same, and has a spectrum.
+            root = to_rows = np.zeros((1, len(gram)))
         self._y = times(to_rows, (xy - x_along.T @ y_along) * varies[:, None])
         rest = yy - np.sum(y_along**2, axis=0) - np.sum(self._y**2, axis=0)
         self._rest = np.maximum(rest, _ROUNDING * yy)

@@ -15,7 +15,7 @@ from multipen._estimators.summary import Summary
 from multipen._input.checks import check_choice, check_count, check_number
 from multipen._input.chunks import floats
 from multipen._input.data import Data
-from multipen._input.feature_groups import UNPENALIZED
+from multipen._input.feature_groups import UNPENALIZED, column_groups
 from multipen._input.table import (
     NEW_LEVEL,
     Table,
@@ -97,11 +97,12 @@ class Linear(Estimator):
         check_choice("standardize", self.standardize, (True, False))
         check_choice("fit_intercept", self.fit_intercept, (True, False))
         threads = thread_count(self.n_jobs, data.n_rows * data.table.n_columns / 100)
-        by_codes = self._settings().is_quadratic and suits_codes(data.table)
+        labels, groups = column_groups(data.table, self.feature_groups, self.unpenalized)
+        by_codes = self._settings().is_quadratic and suits_codes(data.table, groups)
         return (CodedDesign if by_codes else LinearDesign)(
             data,
-            self.feature_groups,
-            self.unpenalized,
+            labels,
+            groups,
             self.standardize,
             self.fit_intercept,
             threads,

@@ -13,7 +13,7 @@ from multipen._backend.evaluator import Evaluator
 from multipen._backend.problem import Problem
 from multipen._estimators.proposal import Proposal, plain_span
 from multipen._estimators.stand_ins import on_expansions
-from multipen._input.feature_groups import UNPENALIZED
+from multipen._input.feature_groups import UNPENALIZED, column_groups
 from multipen._model.additive_design import AdditiveDesign
 from multipen._model.coded_design import CodedDesign
 from multipen._model.penalty import Settings
@@ -38,7 +38,8 @@ def slope_penalty_for(problem: Problem) -> float:
     data = replace(data, table=replace(data.table, values=design.x))
     # The lines are the first group, and any categories or cycles that vary the second.
     varies = np.array([term.n_distinct > 1 for term in design.terms[own]])
-    linear = CodedDesign(data, (varies & ~has_line).astype(int), given_free, True, True, 1)
+    groups = column_groups(data.table, (varies & ~has_line).astype(int), given_free)
+    linear = CodedDesign(data, *groups, True, True, 1)
     evaluator = Evaluator(replace(problem, data=data, design=linear, settings=Settings()))
     size = len(linear.labels)
     space = Space(linear.labels, np.arange(size), np.ones(size, dtype=bool))

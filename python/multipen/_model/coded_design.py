@@ -7,7 +7,7 @@ import numpy as np
 from multipen._input.data import Data
 from multipen._input.feature_groups import UNPENALIZED
 from multipen._input.table import Table, indicator_sources
-from multipen._model.design import FEW_LEVELS, eliminated, level_bytes
+from multipen._model.design import eliminated, level_bytes
 from multipen._model.linear_design import LinearDesign
 from multipen._runtime.memory import memory_limit
 from multipen._runtime.native import Array, core
@@ -18,12 +18,18 @@ _WIDENING = 2
 _MOST_DENSE = 2000
 
 
-def suits_codes(table: Table) -> bool:
-    """For a quadratic penalty. Categories that have no penalty may make it slower, not wrong."""
+def _last(table: Table, groups: Array) -> int | None:
+    """The column whose levels are eliminated."""
+    categories = table.categories.items()
+    return eliminated({j: len(levels) for j, levels in categories if groups[j] != UNPENALIZED})
+
+
+def suits_codes(table: Table, groups: Array) -> bool:
+    """For a quadratic penalty on these groups of the table's columns."""
     if not table.categories:
         return False
-    widths = np.bincount(indicator_sources(table))
-    n_levels = int(widths.max()) * (widths.max() > FEW_LEVELS)
+    widths, last = np.bincount(indicator_sources(table)), _last(table, groups)
+    n_levels = 0 if last is None else int(widths[last])
     n_dense = int(widths.sum()) - n_levels
     return bool(
         widths.sum() >= _WIDENING * table.n_columns
@@ -52,8 +58,7 @@ class CodedDesign(LinearDesign):
             own = slice(*self.starts[j : j + 2])
             mean[own] = totals[first:] / totals.sum()
             variance[own] = mean[own] * (1 - mean[own])
-        penalized = self.coef_groups[self.starts[:-1]] != UNPENALIZED
-        self.last = eliminated({j: widths[j] for j in self.first_codes if penalized[j]})
+        self.last = _last(table, self.coef_groups[self.starts[:-1]])
         if self.last is not None:
             self.n_levels = int(widths[self.last])
             self.order = np.argsort(self.sources == self.last, kind="stable")

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from multipen._input import chunks
 from multipen._input.data import Data
-from multipen._input.feature_groups import UNPENALIZED, column_groups
+from multipen._input.feature_groups import UNPENALIZED
 from multipen._input.table import (
     Table,
     indicator_names,
@@ -51,13 +51,13 @@ class LinearDesign(Design):
     def __init__(
         self,
         data: Data,
-        feature_groups: Any,
-        unpenalized: Any,
+        labels: list[Any],
+        groups: Array,
         standardize: bool,
         intercept: bool,
         threads: int,
     ) -> None:
-        labels, groups = column_groups(data.table, feature_groups, unpenalized)
+        """`groups` has each column's position among the `labels`, or UNPENALIZED."""
         sources = indicator_sources(data.table)
         self.coef_groups = groups[sources]
         self.intercept = bool(intercept)
