@@ -37,14 +37,12 @@ class Expanded(Evaluator):
         problem, data = exact.problem, exact.problem.data
         self._exact, self._anchor, total = exact, anchor, data.weights.sum()
         response = problem.family.native(data.y)
-        self._scores, self._curvature, _ = (
-            total * v for v in response.expand(0, anchor, data.weights)
-        )
+        scores, curvature, _ = response.expand(0, anchor, data.weights)
+        self._scores, self._curvature = total * scores, total * curvature
         self._deviances = data.weights * response.row_deviances(anchor[:, None])[:, 0]
-        step = np.divide(
-            self._scores, self._curvature, np.zeros(len(anchor)), where=self._curvature > 0
-        )
+        step = np.divide(scores, curvature, np.zeros(len(anchor)), where=curvature > 0)
         working, blocks = (anchor - problem.baseline.offset + step)[:, None], problem.splits.blocks
+        # With this for y'y, and the rows' own weights, the sums give the deviance itself.
         at_zero = self._expansion(problem.baseline.offset)
         parts = problem.design.moments(self._curvature, blocks, working, self.threads)
         sums = [

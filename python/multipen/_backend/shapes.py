@@ -21,8 +21,8 @@ _MANY_ROWS, _MANY_TARGETS = 800, 256
 _VERY_MANY_TARGETS = 1000
 # Up to this order, the time of an eigendecomposition is of little account.
 _DEAR_ORDER = 1000
-# The kernels may take this many bytes, and so may the spectra that are kept.
-_KEPT_BYTES = 8e8
+# The bytes that the kernels may take, and the spectra that are kept beside the last.
+_KERNEL_BYTES, _KEPT_BYTES = 4e9, 8e8
 _NO_SHAPE = -1
 # A fold's equations are left to the core if a pivot is below this share of its diagonal entry.
 _LEAST_PIVOT = 1e-3
@@ -33,12 +33,12 @@ _ROUNDING = 1e-12
 def shares_shapes(evaluator: Evaluator) -> bool:
     design = evaluator.problem.design
     kernels = (len(design.labels) + 1) * min(design.n_columns, evaluator.problem.data.n_rows) ** 2
+    fewest = _MANY_TARGETS if evaluator.n_residual >= _MANY_ROWS else _VERY_MANY_TARGETS
     return (
-        len(evaluator.targets)
-        >= (_MANY_TARGETS if evaluator.n_residual >= _MANY_ROWS else _VERY_MANY_TARGETS)
+        len(evaluator.targets) >= fewest
         and evaluator.form.is_direct
         and not design.n_levels
-        and 8 * kernels <= _KEPT_BYTES
+        and 8 * kernels <= _KERNEL_BYTES
     )
 
 
@@ -81,19 +81,14 @@ class ShapeEvaluator(Evaluator):
 
     def spectrum(self, shape: Array, level: float = np.inf) -> Spectrum:
         """One that is accurate down to this level. The shape has a log-penalty for each group."""
-        key, room = (
-            shape.tobytes(),
-            _KEPT_BYTES / self._reduction.kernels.size / self._dtype().nbytes,
-        )
-        spectrum = (
-            self._spectra.pop(key)
-            if key in self._spectra
-            else Spectrum(self._reduction, shape, self._dtype)
-        )
+        key = shape.tobytes()
+        spectrum = self._spectra.pop(key) if key in self._spectra else None
+        spectrum = spectrum or Spectrum(self._reduction, shape, self._dtype)
         if not spectrum.is_accurate(level):
             self._dtype = np.float64
             spectrum = Spectrum(self._reduction, shape, self._dtype)
-        while len(self._spectra) >= room:
+        size = self._reduction.kernels.size * self._dtype().nbytes
+        while len(self._spectra) * size > _KEPT_BYTES:
             del self._spectra[next(iter(self._spectra))]
         return self._spectra.setdefault(key, spectrum)
 
@@ -133,16 +128,11 @@ class ShapeEvaluator(Evaluator):
 
     def losses(self, lambdas: Array, targets: Array, progress: bool | str = False) -> Losses:
         shape = self._shape_of(lambdas[0]) if self._held_out and len(lambdas) == 1 else _NO_SHAPE
-        found = (
-            None
-            if shape == _NO_SHAPE
-            else self._fold_losses(*self._located(shape, lambdas), targets)
-        )
-        return (
-            super().losses(lambdas, targets, progress)
-            if found is None
-            else Losses(found[None], Status())
-        )
+        if shape != _NO_SHAPE:
+            found = self._fold_losses(*self._located(shape, lambdas), targets)
+            if found is not None:
+                return Losses(found[None], Status())
+        return super().losses(lambdas, targets, progress)
 
     def _fits_on(self, shape: int, lambdas: Array, targets: Array) -> tuple[Array, Array]:
         """Each target's coefficients at its own row of penalties, and its groups' signals."""
@@ -150,10 +140,8 @@ class ShapeEvaluator(Evaluator):
         assert isinstance(reduction, Rows)
         y, design = reduction.responses(targets)[0], self.problem.design
         residuals = spectrum.solve(spectrum.scores(targets), levels)
-        parts = (
-            np.array([times(kernel, residuals) for kernel in reduction.kernels])
-            / lambdas.T[:, None]
-        )
+        parts = np.array([times(kernel, residuals) for kernel in reduction.kernels])
+        parts /= lambdas.T[:, None]
         # One step of refinement gives a fit in single precision all the digits that matter.
         residuals += spectrum.solve(spectrum.rotate(y - residuals - parts.sum(axis=0)), levels)
         residuals -= reduction.removed @ (reduction.removed.T @ residuals)
@@ -162,14 +150,14 @@ class ShapeEvaluator(Evaluator):
         theta = design.native().transpose_times(forces, self.threads).T
         theta[:, design.penalty.coefficients] /= lambdas[:, design.penalty.parameters]
 
+        # Along the free columns the fit is y itself, and they supply what the groups do not.
         whole = reduction.removed.T @ reduction.scaled(targets)
         along = reduction.along @ residuals / lambdas.T[:, None]
         free = whole - along.sum(axis=0)
         theta[:, reduction.free] = (reduction.to_free @ free).T
         theta[:, 0] += self.problem.baseline.intercepts[targets]
-        signals = np.einsum("jit,it->tj", parts, y - residuals) + np.einsum(
-            "jit,it->tj", along, whole
-        )
+        signals = np.einsum("jit,it->tj", parts, y - residuals)
+        signals += np.einsum("jit,it->tj", along, whole)
         return theta, np.c_[np.einsum("it,it->t", free, whole), signals]
 
     def target_fits(
