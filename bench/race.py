@@ -89,7 +89,7 @@ class Runner:
             self._worker = self._start()
             result.versions = self._worker.about["versions"]
             result.kernel = self._worker.about["kernel"]
-            if self._library.tolerances:
+            if self._library.tolerances and self._task is GRID:
                 self._calibrate(limit, calibrations)
                 # What the trials left on the heap would hide part of the peak.
                 self._worker.close()
