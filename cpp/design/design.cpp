@@ -35,13 +35,19 @@ Moments& Moments::operator+=(const Moments& other) {
   return *this;
 }
 
-std::vector<Moments> Design::sum_pieces(const std::vector<Indices>& pieces, const Vector& weights,
-                                        const Matrix& y) const {
-  std::vector<Moments> sums(pieces.size());
+void Moments::clear(Index n_dense, Index n_levels, Index n_targets) {
+  xx.clear(n_dense, n_levels);
+  xy.setZero(n_dense + n_levels, n_targets);
+  yy.setZero(n_targets);
+  weight = 0;
+}
+
+void Design::sum_pieces(const std::vector<Indices>& pieces, const Vector& weights, const Matrix& y,
+                        std::vector<Moments>& sums) const {
+  sums.resize(pieces.size());
   Index longest = 0;
   for (Index b = 0; b < count(pieces); ++b) {
-    sums[b] = {Gram::zeros(cols_ - n_levels_, n_levels_), Matrix::Zero(cols_, y.cols()),
-               Vector::Zero(y.cols())};
+    sums[b].clear(cols_ - n_levels_, n_levels_, y.cols());
     longest = std::max(longest, count(pieces[b]));
     const Vector w = weights(pieces[b]);
     sums[b].weight = w.sum();
@@ -56,7 +62,6 @@ std::vector<Moments> Design::sum_pieces(const std::vector<Indices>& pieces, cons
       sum_products(slice(pieces[b], first, step), weights, y, sums[b], buffer);
     }
   }
-  return sums;
 }
 
 std::vector<Moments> Design::moments(const std::vector<Indices>& blocks, const Vector& weights,
@@ -75,27 +80,26 @@ std::vector<Moments> Design::moments(const std::vector<Indices>& blocks, const V
     for (Index part = 0; part < parts; ++part) tasks.push_back({b, part, parts});
   }
   std::vector<Moments> sums(blocks.size());
-  parallel_merge(
+  parallel_merge_in_place<std::vector<Moments>>(
       count(tasks),
-      [&](Index t) {
+      [&](Index t, std::vector<Moments>& own) {
         const auto [block, part, parts] = tasks[t];
         std::vector<Indices> pieces;
         for (Index b = block; b < block + width; ++b) {
           const Index step = (count(blocks[b]) + parts - 1) / parts;
           pieces.push_back(slice(blocks[b], std::min(count(blocks[b]), part * step), step));
         }
-        return sum_pieces(pieces, weights, y);
+        sum_pieces(pieces, weights, y, own);
       },
       [&](Index t, std::vector<Moments>& parts) {
         for (Index b = 0; b < width; ++b) {
           Moments& sum = sums[tasks[t].block + b];
           if (sum.xx.size() == 0) {
-            sum = std::move(parts[b]);
+            std::swap(sum, parts[b]);
           } else {
             sum += parts[b];
           }
         }
-        parts.clear();
       });
   for (Moments& sum : sums) mirror(sum.xx.dense);
   return sums;

@@ -15,6 +15,7 @@ struct Moments {
   Vector yy;
   double weight = 0;
 
+  void clear(Index n_dense, Index n_levels, Index n_targets);
   Moments& operator+=(const Moments& other);
 };
 
@@ -65,8 +66,9 @@ class Design {
   virtual double call_cost() const { return 0; }
 
  private:
-  std::vector<Moments> sum_pieces(const std::vector<Indices>& pieces, const Vector& weights,
-                                  const Matrix& y) const;
+  // Overwrites `sums`, whose memory it reuses.
+  void sum_pieces(const std::vector<Indices>& pieces, const Vector& weights, const Matrix& y,
+                  std::vector<Moments>& sums) const;
   template <typename Visit>
   void for_each_block(bool by_rows, Visit visit) const;
 

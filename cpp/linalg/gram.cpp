@@ -5,8 +5,10 @@
 
 namespace multipen {
 
-Gram Gram::zeros(Index n_dense, Index n_levels) {
-  return {large_zeros(n_dense, n_dense), large_zeros(n_dense, n_levels), Vector::Zero(n_levels)};
+void Gram::clear(Index n_dense, Index n_levels) {
+  multipen::clear(dense, n_dense, n_dense);
+  multipen::clear(cross, n_dense, n_levels);
+  levels.setZero(n_levels);
 }
 
 void Gram::add(double scale, const Gram& other) {

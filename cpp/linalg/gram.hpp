@@ -7,7 +7,8 @@ namespace multipen {
 // The products of a design's columns. Its last columns may be the levels of one category, no two of
 // which meet in a row. Their own block is then diagonal, and the matrix is linear in their number.
 struct Gram {
-  static Gram zeros(Index n_dense, Index n_levels);
+  // Makes it zeros of this shape, in its own memory if that is the right size.
+  void clear(Index n_dense, Index n_levels);
 
   Index n_dense() const { return dense.rows(); }
   Index n_levels() const { return levels.size(); }

@@ -40,15 +40,23 @@ void parallel_for(Index size, const std::function<void(Index)>& task);
 Index available_threads();
 
 // Makes parts in parallel and merges them in order: sums do not depend on the thread count.
-template <typename Make, typename Merge>
-void parallel_merge(Index size, Make make, Merge merge) {
+// fill(i, part) is given an earlier part, whose memory it may reuse.
+template <typename Part, typename Fill, typename Merge>
+void parallel_merge_in_place(Index size, Fill fill, Merge merge) {
   const Index wave = available_threads();
-  std::vector<decltype(make(0))> parts(wave);
+  std::vector<Part> parts(wave);
   for (Index first = 0; first < size; first += wave) {
     const Index made = std::min(wave, size - first);
-    parallel_for(made, [&](Index i) { parts[i] = make(first + i); });
+    parallel_for(made, [&](Index i) { fill(first + i, parts[i]); });
     for (Index i = 0; i < made; ++i) merge(first + i, parts[i]);
   }
+}
+
+// The same, with parts that make(i) returns.
+template <typename Make, typename Merge>
+void parallel_merge(Index size, Make make, Merge merge) {
+  using Part = decltype(make(0));
+  parallel_merge_in_place<Part>(size, [&](Index i, Part& part) { part = make(i); }, merge);
 }
 
 }  // namespace multipen

@@ -60,9 +60,8 @@ std::shared_ptr<const Moments> GramSplits::train(Index split) const {
   if (auto held = sums_[split].train.lock()) return held;
   const std::vector<const Moments*> parts = parts_of(splits_[split].train);
   const Moments& first = *parts[0];
-  auto mean = std::make_shared<Moments>(
-      Moments{Gram::zeros(first.xx.n_dense(), first.xx.n_levels()),
-              Matrix::Zero(first.xy.rows(), first.xy.cols()), Vector::Zero(first.yy.size())});
+  auto mean = std::make_shared<Moments>();
+  mean->clear(first.xx.n_dense(), first.xx.n_levels(), first.yy.size());
   for (const Moments* part : parts) mean->weight += part->weight;
   const double share = 1 / mean->weight;
   for (const Moments* part : parts) {

@@ -199,7 +199,10 @@ class Evaluator:
     def _mean_products(self) -> tuple[Array, Array]:
         parts = (self._whole if self._has_moments else self._unsplit()).whole_moments()
         total = sum(part.weight for part in parts)
-        gram = np.asarray(sum(part.xx.dense for part in parts) / total)
+        gram = parts[0].xx.dense.copy(order="K")
+        for part in parts[1:]:
+            gram += part.xx.dense
+        gram /= total
         sums = np.r_[gram[0], sum(part.xx.cross[0] for part in parts) / total]
         return gram, sums / (sums[0] or 1)
 
