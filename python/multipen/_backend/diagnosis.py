@@ -34,7 +34,7 @@ class Diagnosis:
         """`theta` is the fit at `lambdas`, with a row for each target or class."""
         design = self._design
         is_free = design.penalty.weights(lambdas) <= design.negligible
-        free = np.flatnonzero(np.r_[is_free, np.ones(len(design.exact_terms), bool)])
+        free = np.concatenate([is_free, np.ones(len(design.exact_terms), bool)]).nonzero()[0]
         if len(free) <= design.intercept or free.tobytes() in self._checked:
             return
         self._checked.add(free.tobytes())

@@ -96,8 +96,11 @@ def equal_rows(lambdas: Array) -> list[Array]:
 
 def in_sets(labels: Array, rows: Array) -> Iterator[tuple[int, Array]]:
     """The given rows, in sets of bounded size whose labels are equal."""
-    rows = rows[np.argsort(labels[rows], kind="stable")]
-    for alike in np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1) if len(rows) else ():
+    sets = [rows]
+    if len(rows) > 1:
+        rows = rows[np.argsort(labels[rows], kind="stable")]
+        sets = np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1)
+    for alike in sets:
         for first in range(0, len(alike), _TARGETS_AT_ONCE):
             yield int(labels[alike[0]]), alike[first : first + _TARGETS_AT_ONCE]
 

@@ -52,8 +52,9 @@ class Problem:
         splits, counted = self.splits, self.data.weights > 0
         if splits.portions is not None and not splits.leave_one_out:
             return min(len(np.unique(splits.rows(blocks))) for blocks in splits.train)
-        sizes = np.array([np.count_nonzero(counted[rows]) for rows in splits.blocks])
-        return min(int(sizes[blocks].sum()) for blocks in splits.train) - splits.leave_one_out
+        blocks = splits.blocks if counted.all() else [rows[counted[rows]] for rows in splits.blocks]
+        sizes = np.array([len(rows) for rows in blocks])
+        return min(int(sizes[train].sum()) for train in splits.train) - splits.leave_one_out
 
     @cached_property
     def n_events(self) -> int:

@@ -51,8 +51,8 @@ def require_unmasked(name: str, values: Any) -> None:
 
 
 def dense_array(name: str, values: Any) -> Array:
-    if type(values) is np.ndarray:
-        return values
+    if type(values) is np.ndarray or isinstance(values, float):
+        return np.asarray(values)
     if sparse.issparse(values):
         raise ValueError(f"{name} must be dense; pass {name}.toarray()")
     if hasattr(values, "__dask_graph__"):
@@ -92,6 +92,8 @@ def real_array(name: str, values: Any) -> Array:
         raise ValueError(f"{name} holds dates or durations; convert them to numbers")
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {name}")
+    if array.dtype == np.float64 and array.flags.aligned:
+        return array
     try:
         return np.require(array, np.float64, "A")
     except (TypeError, ValueError) as error:
@@ -168,7 +170,8 @@ def _read_lambdas(lambdas: Any, labels: Sequence[Any]) -> Array:
     """The penalties, with the groups along the last axis. Infinity switches a group off."""
     ordered = in_group_order("lambdas", lambdas, labels)
     values = real_array("lambdas", ordered)
-    check_penalties("lambdas", np.where(values == np.inf, 0, values))
+    if not (values >= 0).all():
+        check_penalties("lambdas", np.where(values == np.inf, 0, values))
     return values if ordered is lambdas else values.T
 
 

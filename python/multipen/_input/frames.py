@@ -17,6 +17,7 @@ Frame = nw.DataFrame[Any]
 _Column = nw.Series[Any]
 # Up to this many rows, a loop in Python finds the levels sooner than the frame's own library.
 _FEW_ROWS = 20_000
+_PLAIN_TYPES = {np.ndarray, np.float64, float, int, list, type(None)}
 
 
 class Contents(NamedTuple):
@@ -28,8 +29,13 @@ class Contents(NamedTuple):
     new_levels: dict[int, list[Any]]
 
 
+def is_plain(values: Any) -> bool:
+    """Whether it is an array, a number or the like, which narwhals is slow to rule out."""
+    return type(values) in _PLAIN_TYPES
+
+
 def as_frame(X: Any) -> Frame | None:
-    if type(X) is np.ndarray or not nw.dependencies.is_into_dataframe(X):
+    if is_plain(X) or not nw.dependencies.is_into_dataframe(X):
         return None
     frame: Frame = nw.from_native(X, eager_only=True)
     return frame
@@ -45,6 +51,8 @@ def column_names(frame: Frame) -> list[Any]:
 
 
 def _row_index(values: Any) -> Any:
+    if is_plain(values):
+        return None
     has_index = is_pandas_like_dataframe(values) or is_pandas_like_series(values)
     return values.index if has_index else None
 

@@ -51,6 +51,8 @@ class Penalty:
 
     def without_idle(self, acting: Array) -> "Penalty":
         """With only the parameters at these positions, which must include all that have entries."""
+        if len(acting) == len(self.labels):
+            return self
         labels = [self.labels[k] for k in acting]
         return replace(self, labels=labels, parameters=np.searchsorted(acting, self.parameters))
 
