@@ -14,12 +14,43 @@ auto with_view(const py::array& x, Use use) {
   return use(view_of(py::array_t<double>(x)));
 }
 
+using Doubles = Aligned<double, py::array::f_style>;
+
+Eigen::Map<const Vector> vector_of(const Doubles& v) { return {v.data(), v.size()}; }
+
+template <typename X>
+std::pair<Vector, Vector> statistics(const X& x, const Doubles& weights, int threads) {
+  ColumnStatistics found =
+      released(threads, [&, w = vector_of(weights)] { return column_statistics(x, w); });
+  return {std::move(found.mean), std::move(found.variance)};
+}
+
+// Calls `use` with a view of a SciPy matrix in canonical CSR or CSC form.
+template <typename Use>
+auto with_sparse_view(const py::object& x, Use use) {
+  const auto [rows, cols] = x.attr("shape").cast<std::pair<Index, Index>>();
+  if (std::max(rows, cols) >= std::numeric_limits<Position>::max()) {
+    throw py::value_error("a sparse X must have fewer than 2**31 rows and columns");
+  }
+  const auto positions = x.attr("indices").cast<Aligned<Position, py::array::c_style>>();
+  const auto values = x.attr("data").cast<Doubles>();
+  return use(SparseView{rows, cols, x.attr("format").cast<std::string>() == "csr",
+                        x.attr("indptr").cast<Indices>(), positions.data(), values.data()});
+}
+
+void bind_sparse(py::module_& module) {
+  module.def("sparse_statistics", [](const py::object& x, const Doubles& weights) {
+    return with_sparse_view(x, [&](const auto& values) { return statistics(values, weights, 1); });
+  });
+  module.def("sparse_design", [](const py::object& x, const Vector& factor, bool intercept) {
+    return with_sparse_view(
+        x, [&](const auto& values) { return sparse_design(values, factor, intercept); });
+  });
+}
+
 void bind_dense(py::module_& module) {
-  module.def("column_statistics", [](const py::array& x, const Vector& weights, int threads) {
-    ColumnStatistics found = with_view(x, [&](const auto& values) {
-      return released(threads, [&] { return column_statistics(values, weights); });
-    });
-    return std::make_pair(std::move(found.mean), std::move(found.variance));
+  module.def("column_statistics", [](const py::array& x, const Doubles& weights, int threads) {
+    return with_view(x, [&](const auto& values) { return statistics(values, weights, threads); });
   });
   module.def(
       "dense_design",
@@ -48,9 +79,13 @@ void bind_designs(py::module_& module) {
   py::class_<Design, std::shared_ptr<Design>>(module, "Design", py::module_local())
       .def_property_readonly("cols", &Design::cols)
       .def("moments",
-           [](const Design& design, const std::vector<Indices>& blocks, const Vector& weights,
-              const Matrix& y, int threads) {
-             return released(threads, [&] { return design.moments(blocks, weights, y); });
+           [](const Design& design, const std::vector<Indices>& blocks, const Doubles& weights,
+              const Doubles& y, int threads) {
+             const Eigen::Map<const Matrix> targets(y.data(), design.rows(),
+                                                    y.size() / design.rows());
+             return released(threads, [&, w = vector_of(weights)] {
+               return design.moments(blocks, w, targets);
+             });
            })
       .def("dense_columns", &Design::dense_columns)
       .def("kernel",
@@ -70,12 +105,7 @@ void bind_designs(py::module_& module) {
       });
 
   bind_dense(module);
-  module.def("sparse_design", [](Index rows, const Indices& starts,
-                                 const Aligned<Index, py::array::c_style>& indices,
-                                 const Aligned<double, py::array::c_style>& values) {
-    return sparse_design(Eigen::Map<const SparseMatrix>(
-        rows, count(starts) - 1, values.size(), starts.data(), indices.data(), values.data()));
-  });
+  bind_sparse(module);
 
   py::class_<Basis>(module, "Basis", py::module_local())
       .def(py::init<Vector, Vector, Eigen::Matrix4Xd, Matrix, Matrix, Matrix>())

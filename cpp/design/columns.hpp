@@ -2,16 +2,22 @@
 #pragma once
 
 #include "design/design.hpp"
+#include "design/sparse_lines.hpp"
 
 namespace multipen {
 
 // The stored entries of one column. `rows` is null if it stores them all.
 struct Column {
   const double* values;
-  const Index* rows;
+  const Position* rows;
   Index size;
   // Where its rows start in η, if that holds several linear predictors.
   Index top = 0;
+  // Then the design's column that it shows.
+  Index source = 0;
+
+  // For a dense column.
+  Index predictor() const { return top / size; }
 
   double dot(const Eigen::Ref<const Vector>& v) const {
     if (rows == nullptr) return Vector::Map(values, size).dot(v.segment(top, size));
@@ -77,7 +83,8 @@ Matrix correlate_all(const std::vector<Column>& x, const Eigen::Ref<const Matrix
 // X coefs, for columns of the given length.
 Matrix combine(const std::vector<Column>& x, const Matrix& coefs, Index rows);
 
-// A' diag(weights) B. With `symmetric`, the two lists are the same. All columns start at row 0.
+// A' diag(weights) B, where each column of A is moved to the predictor of the column of B that it
+// meets. With `symmetric`, the two lists are the same, and have one predictor.
 Matrix cross_products(const std::vector<Column>& a, const std::vector<Column>& b,
                       const Vector& weights, bool symmetric);
 

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "linalg/lines.hpp"
 #include "runtime/parallel.hpp"
 
 namespace multipen {
@@ -17,6 +18,62 @@ bool is_consecutive(const Indices& items) {
     if (items[i] != items[0] + i) return false;
   }
   return true;
+}
+
+// Products with up to this many vectors read x in place. So many of their entries stay in the
+// cache.
+constexpr Index kFewVectors = 12;
+constexpr Index kCachedEntries = 4096;
+// Shorter lines are not worth a loop of their own.
+constexpr Index kShortestLine = 16;
+
+// Rows of a row-major array, or columns of a column-major one, less the centres.
+template <typename T, bool kAreRows>
+struct CentredLines {
+  template <int kSize>
+  Lanes<kSize> at(int line, Index i) const {
+    if constexpr (kAreRows) return x.template at<kSize>(line, i) - Lanes<kSize>::Map(centres + i);
+    return x.template at<kSize>(line, i) - own_centres[line];
+  }
+
+  PlainLines<T> x;
+  const double* centres;
+  std::array<double, kLinesAtOnce> own_centres;
+};
+
+// sums += (x - centres) v, or the same with the transpose.
+template <bool kAreRows, typename T>
+void add_centred_product(const View<T>& x, const double* centres, Side side, const MatrixIn& v,
+                         Eigen::Ref<Matrix> sums) {
+  const Index n_lines = kAreRows ? x.rows() : x.cols();
+  const Index length = kAreRows ? x.cols() : x.rows();
+  const Index stride = kAreRows ? x.rowStride() : x.colStride();
+  const Index step = kCachedEntries / std::min<Index>(v.cols(), kVectorsAtOnce);
+  for (Index first = 0; first < length; first += step) {
+    checkpoint();
+    const Index size = std::min(step, length - first);
+    for (Index top = 0; top < n_lines; top += kLinesAtOnce) {
+      // The last line fills up the last set.
+      const Index used = std::min<Index>(kLinesAtOnce, n_lines - top);
+      CentredLines<T, kAreRows> lines{{}, kAreRows ? centres + first : nullptr, {}};
+      for (Index a = 0; a < kLinesAtOnce; ++a) {
+        const Index line = top + std::min(a, used - 1);
+        lines.x.starts[a] = x.data() + (line * stride) + first;
+        if (!kAreRows) lines.own_centres[a] = centres[line];
+      }
+      for (Index k = 0; k < v.cols(); k += kVectorsAtOnce) {
+        const Index width = std::min<Index>(kVectorsAtOnce, v.cols() - k);
+        if (kAreRows == (side == Side::kPlain)) {
+          sums.block(top, k, used, width) +=
+              line_dots(lines, v.block(first, k, size, width)).topLeftCorner(used, width);
+        } else {
+          LineSums coefs = LineSums::Zero();
+          coefs.topLeftCorner(used, width) = v.block(top, k, used, width);
+          add_line_multiples(lines, coefs, sums.block(first, k, size, width));
+        }
+      }
+    }
+  }
 }
 
 template <typename T>
@@ -44,6 +101,35 @@ class DenseDesign final : public Design {
 
  private:
   bool rows_share_lines() const override { return !is_row_major(x_); }
+
+  void add_patch_product(Patch patch, Side side, const Matrix& v, Matrix& sums,
+                         Matrix& buffer) const override {
+    const bool by_rows = is_row_major(x_);
+    const Index ones = patch.left < shift_ ? 1 : 0;
+    const Index width = patch.width - ones;
+    if (v.cols() > kFewVectors || (by_rows ? x_.colStride() : x_.rowStride()) != 1 ||
+        (by_rows ? width : patch.height) < kShortestLine || width * v.cols() == 0) {
+      Design::add_patch_product(patch, side, v, sums, buffer);
+      return;
+    }
+    const Index left = patch.left + ones;
+    const View<T> x = view(x_.block(patch.top, left - shift_, patch.height, width));
+    const double* centres = &centre_[left - shift_];
+    const auto factors = factor_.segment(left - shift_, width).asDiagonal();
+    const auto add = by_rows ? add_centred_product<true, T> : add_centred_product<false, T>;
+    if (side == Side::kPlain) {
+      auto own = sums.middleRows(patch.top, patch.height);
+      buffer = factors * v.middleRows(left, width);
+      add(x, centres, side, buffer, own);
+      for (Index k = 0; ones == 1 && k < v.cols(); ++k) own.col(k).array() += v(0, k);
+    } else {
+      const auto own = v.middleRows(patch.top, patch.height);
+      buffer.setZero(width, v.cols());
+      add(x, centres, side, own, buffer);
+      sums.middleRows(left, width) += factors * buffer;
+      for (Index k = 0; ones == 1 && k < v.cols(); ++k) sums(0, k) += own.col(k).sum();
+    }
+  }
 
   void fill_column(const Indices& rows, bool run, Index col, double* out) const {
     const Index size = count(rows);
@@ -125,25 +211,28 @@ void add_powers(const View<T>& x, Step step, const double* weights, const double
 }  // namespace
 
 template <typename T>
-ColumnStatistics column_statistics(const View<T>& x, const Vector& weights) {
-  // Sums are taken about the heaviest row, which lies within sqrt(n) deviations of the mean.
-  Index heaviest = 0;
-  weights.maxCoeff(&heaviest);
-  const Vector origin = x.row(heaviest).template cast<double>();
-  const Index parts = std::clamp<Index>(x.size() / 1000000, 1, std::min<Index>(8, x.rows()));
-  std::vector<Matrix> partial(parts, Matrix::Zero(x.cols(), 2));
+ColumnStatistics column_statistics(const View<T>& x, const VectorIn& weights) {
+  const Vector origin = x.row(heaviest_row(weights)).template cast<double>();
+  const bool by_rows = x.rows() >= x.cols();
+  const Index length = std::max(x.rows(), x.cols());
+  const Index parts = std::clamp<Index>(x.size() / 1000000, 1, 8);
+  std::vector<Matrix> partial(by_rows ? parts : 1, Matrix::Zero(x.cols(), 2));
   parallel_for(parts, [&](Index part) {
-    const Index top = x.rows() * part / parts;
-    const View<T> some = view(x.middleRows(top, (x.rows() * (part + 1) / parts) - top));
+    const Index first = length * part / parts;
+    const Index size = (length * (part + 1) / parts) - first;
+    const auto [top, left, height, width] =
+        by_rows ? Patch{first, 0, size, x.cols()} : Patch{0, first, x.rows(), size};
+    const View<T> some = view(x.block(top, left, height, width));
+    auto sums = partial[by_rows ? part : 0].middleRows(left, width);
     const Index step = is_row_major(x) ? x.colStride() : x.rowStride();
     if (step == 1) {
-      add_powers(some, std::integral_constant<Index, 1>(), &weights[top], origin.data(),
-                 partial[part]);
+      add_powers(some, std::integral_constant<Index, 1>(), weights.data() + top,
+                 origin.data() + left, sums);
     } else {
-      add_powers(some, step, &weights[top], origin.data(), partial[part]);
+      add_powers(some, step, weights.data() + top, origin.data() + left, sums);
     }
   });
-  for (Index part = 1; part < parts; ++part) partial[0] += partial[part];
+  for (Index part = 1; part < count(partial); ++part) partial[0] += partial[part];
   const Matrix means = partial[0] / weights.sum();
   return {origin + means.col(0), means.col(1) - means.col(0).cwiseAbs2()};
 }
@@ -154,8 +243,8 @@ std::shared_ptr<Design> dense_design(const View<T>& x, Vector centre, Vector fac
   return std::make_shared<DenseDesign<T>>(x, std::move(centre), std::move(factor), intercept);
 }
 
-template ColumnStatistics column_statistics(const View<float>&, const Vector&);
-template ColumnStatistics column_statistics(const View<double>&, const Vector&);
+template ColumnStatistics column_statistics(const View<float>&, const VectorIn&);
+template ColumnStatistics column_statistics(const View<double>&, const VectorIn&);
 template std::shared_ptr<Design> dense_design(const View<float>&, Vector, Vector, bool);
 template std::shared_ptr<Design> dense_design(const View<double>&, Vector, Vector, bool);
 

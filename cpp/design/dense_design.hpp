@@ -4,14 +4,8 @@
 
 namespace multipen {
 
-// Weighted means and population variances. A constant column has variance exactly zero.
-struct ColumnStatistics {
-  Vector mean;
-  Vector variance;
-};
-
 template <typename T>
-ColumnStatistics column_statistics(const View<T>& x, const Vector& weights);
+ColumnStatistics column_statistics(const View<T>& x, const VectorIn& weights);
 
 // The design with columns (x - centre) * factor. It reads `x` in place, which must outlive it.
 template <typename T>

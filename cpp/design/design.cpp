@@ -17,6 +17,8 @@ constexpr double kTaskCost = 3e7;
 constexpr double kTasks = 16;
 // Its rows cost at least this many times what it takes to set up.
 constexpr double kRowsOverSetup = 8;
+// What a row costs in a step of reweighting, beside its products.
+constexpr double kRowOverhead = 1200;
 
 Index task_size(Index items, double item_cost, double setup_cost) {
   const double least = std::max(kTaskCost, kRowsOverSetup * setup_cost) / item_cost;
@@ -25,6 +27,10 @@ Index task_size(Index items, double item_cost, double setup_cost) {
 }
 
 }  // namespace
+
+Index heaviest_row(const VectorIn& weights) {
+  return std::find(weights.begin(), weights.end(), weights.maxCoeff()) - weights.begin();
+}
 
 Moments& Moments::operator+=(const Moments& other) {
   if (xx.size() == 0) return *this = other;
@@ -42,16 +48,18 @@ void Moments::clear(Index n_dense, Index n_levels, Index n_targets) {
   weight = 0;
 }
 
-void Design::sum_pieces(const std::vector<Indices>& pieces, const Vector& weights, const Matrix& y,
-                        std::vector<Moments>& sums) const {
+void Design::sum_pieces(const std::vector<Indices>& pieces, const VectorIn& weights,
+                        const MatrixIn& y, std::vector<Moments>& sums) const {
   sums.resize(pieces.size());
   Index longest = 0;
   for (Index b = 0; b < count(pieces); ++b) {
     sums[b].clear(cols_ - n_levels_, n_levels_, y.cols());
     longest = std::max(longest, count(pieces[b]));
-    const Vector w = weights(pieces[b]);
+    const Vector w = pick_rows(weights, pieces[b]);
     sums[b].weight = w.sum();
-    for (Index t = 0; t < y.cols(); ++t) sums[b].yy[t] = w.dot(y.col(t)(pieces[b]).cwiseAbs2());
+    for (Index t = 0; t < y.cols(); ++t) {
+      sums[b].yy[t] = w.dot(pick_rows(y.col(t), pieces[b]).col(0).cwiseAbs2());
+    }
   }
   // Pieces take turns, so that rows which share cache lines are read close together.
   const Index step = pieces.size() > 1 ? kBlock : longest;
@@ -64,8 +72,8 @@ void Design::sum_pieces(const std::vector<Indices>& pieces, const Vector& weight
   }
 }
 
-std::vector<Moments> Design::moments(const std::vector<Indices>& blocks, const Vector& weights,
-                                     const Matrix& y) const {
+std::vector<Moments> Design::moments(const std::vector<Indices>& blocks, const VectorIn& weights,
+                                     const MatrixIn& y) const {
   // A task takes the same share of each of `width` blocks.
   const bool together = rows_share_lines() && count(blocks) <= 10 && rows_ >= 4000 * count(blocks);
   const Index width = together ? count(blocks) : 1;
@@ -110,60 +118,77 @@ Gram Design::gram(const Vector& weights) const {
   return std::move(moments({rows}, weights, Matrix(rows_, 0))[0].xx);
 }
 
-void Design::sum_products(const Indices& rows, const Vector& weights, const Matrix& y,
+void Design::sum_products(const Indices& rows, const VectorIn& weights, const MatrixIn& y,
                           Moments& sums, Matrix& buffer) const {
   const Indices cols = range(0, cols_);
-  Matrix weighted;
   for (Index first = 0; first < count(rows); first += kBlock) {
     const Indices some = slice(rows, first, kBlock);
     const View<double> x = block(some, cols, buffer);
-    const Vector w = weights(some);
-    const bool plain = (w.array() == 1).all();
-    if (!plain) weighted = x.transpose() * w.asDiagonal();
-    const View<double> left = plain ? view(x.transpose()) : view(weighted);
-    add_product(sums.xx.dense, left, x, Part::kLower);
-    add_product(sums.xy, left, view(Matrix(y(some, Eigen::all))));
+    const Vector w = pick_rows(weights, some);
+    add_product(sums.xx.dense, view(x.transpose()), w, x, Part::kLower);
+    add_product(sums.xy, view(x.transpose()), w, view(pick_rows(y, some)));
   }
 }
 
-// Visits blocks that fit in cache. Threads own whole strips of rows, or of columns.
-template <typename Visit>
-void Design::for_each_block(bool by_rows, Visit visit) const {
-  const Index height = std::min(rows_, kBlock);
+double Design::gram_cost() const {
+  const double factor = std::pow(static_cast<double>(cols_ - n_levels_), 3) / 3;
+  return (row_cost() + ((call_cost() + factor) / static_cast<double>(rows_))) /
+         (pass_cost() + kRowOverhead);
+}
+
+void Design::add_patch_product(Patch patch, Side side, const Matrix& v, Matrix& sums,
+                               Matrix& buffer) const {
+  const Index bottom = patch.top + patch.height;
+  const Index right = patch.left + patch.width;
+  const Index height = std::min(patch.height, kBlock);
   const Index width = kBlock * kBlock / height;
-  const Index down = (rows_ + height - 1) / height;
-  const Index across = (cols_ + width - 1) / width;
-  const Index strips = by_rows ? down : across;
-  const Index per_task = std::max<Index>(1, 16 / (by_rows ? across : down));
-  parallel_for((strips + per_task - 1) / per_task, [&](Index task) {
-    Matrix buffer;
-    for (Index strip = task * per_task; strip < std::min(strips, (task + 1) * per_task); ++strip) {
-      for (Index other = 0; other < (by_rows ? across : down); ++other) {
-        const Index top = (by_rows ? strip : other) * height;
-        const Index left = (by_rows ? other : strip) * width;
-        visit(top, left,
-              block(range(top, std::min(rows_, top + height)),
-                    range(left, std::min(cols_, left + width)), buffer));
+  for (Index top = patch.top; top < bottom; top += height) {
+    for (Index left = patch.left; left < right; left += width) {
+      checkpoint();
+      const View<double> x = block(range(top, std::min(bottom, top + height)),
+                                   range(left, std::min(right, left + width)), buffer);
+      if (side == Side::kPlain) {
+        add_product(sums.middleRows(top, x.rows()), x, view(v.middleRows(left, x.cols())));
+      } else {
+        add_product(sums.middleRows(left, x.cols()), view(x.transpose()),
+                    view(v.middleRows(top, x.rows())));
       }
     }
-  });
+  }
 }
 
-Matrix Design::times(const Matrix& coefs) const {
-  Matrix values = Matrix::Zero(rows_, coefs.cols());
-  for_each_block(true, [&](Index top, Index left, const View<double>& x) {
-    add_product(values.middleRows(top, x.rows()), x, view(coefs.middleRows(left, x.cols())));
-  });
-  return values;
+// Tasks cut the longer dimension, so any sums of their own are short.
+Matrix Design::multiply(Side side, const Matrix& v) const {
+  const bool by_rows = rows_ >= cols_;
+  const Index length = std::max(rows_, cols_);
+  const double cost = static_cast<double>(std::min(rows_, cols_) * (40 + (2 * v.cols())));
+  const Index n_tasks = std::max<Index>(1, length / task_size(length, cost, 0));
+  const auto add = [&](Index task, Matrix& sums) {
+    const Index first = length * task / n_tasks;
+    const Index size = (length * (task + 1) / n_tasks) - first;
+    Matrix buffer;
+    add_patch_product(by_rows ? Patch{first, 0, size, cols_} : Patch{0, first, rows_, size}, side,
+                      v, sums, buffer);
+  };
+  Matrix result = large_zeros(side == Side::kPlain ? rows_ : cols_, v.cols());
+  if (n_tasks == 1 || by_rows == (side == Side::kPlain)) {
+    parallel_for(n_tasks, [&](Index task) { add(task, result); });
+    return result;
+  }
+  parallel_merge_in_place<Matrix>(
+      n_tasks,
+      [&](Index task, Matrix& part) {
+        clear(part, result.rows(), result.cols());
+        add(task, part);
+      },
+      [&](Index /*task*/, const Matrix& part) { result += part; });
+  return result;
 }
+
+Matrix Design::times(const Matrix& coefs) const { return multiply(Side::kPlain, coefs); }
 
 Matrix Design::transpose_times(const Matrix& values) const {
-  Matrix sums = Matrix::Zero(cols_, values.cols());
-  for_each_block(false, [&](Index top, Index left, const View<double>& x) {
-    add_product(sums.middleRows(left, x.cols()), view(x.transpose()),
-                view(values.middleRows(top, x.rows())));
-  });
-  return sums;
+  return multiply(Side::kTransposed, values);
 }
 
 Vector Design::gram_times(const Vector& weights, const Vector& v) const {
@@ -172,9 +197,14 @@ Vector Design::gram_times(const Vector& weights, const Vector& v) const {
 
 Vector Design::squares(const Vector& weights) const {
   Vector sums = Vector::Zero(cols_);
-  for_each_block(false, [&](Index top, Index left, const View<double>& x) {
-    for (Index j = 0; j < x.cols(); ++j) {
-      sums[left + j] += x.col(j).cwiseAbs2().dot(weights.segment(top, x.rows()));
+  parallel_for((cols_ + kBlock - 1) / kBlock, [&](Index b) {
+    const Indices cols = range(b * kBlock, std::min(cols_, (b + 1) * kBlock));
+    Matrix buffer;
+    for (Index top = 0; top < rows_; top += kBlock) {
+      const View<double> x = block(range(top, std::min(rows_, top + kBlock)), cols, buffer);
+      for (Index j = 0; j < x.cols(); ++j) {
+        sums[cols[j]] += x.col(j).cwiseAbs2().dot(weights.segment(top, x.rows()));
+      }
     }
   });
   return sums;

@@ -19,6 +19,23 @@ struct Moments {
   Moments& operator+=(const Moments& other);
 };
 
+// Weighted means and population variances. A constant column has variance exactly zero.
+struct ColumnStatistics {
+  Vector mean;
+  Vector variance;
+};
+
+// Their sums are taken about this row, which lies within sqrt(n) deviations of the mean.
+Index heaviest_row(const VectorIn& weights);
+
+// A rectangle of a design.
+struct Patch {
+  Index top, left, height, width;
+};
+
+// Whether a product is with a design or with its transpose.
+enum class Side : char { kPlain, kTransposed };
+
 class Columns;
 
 class Design {
@@ -32,8 +49,8 @@ class Design {
   Index n_levels() const { return n_levels_; }
 
   // The moments of each block of rows, in one threaded pass.
-  std::vector<Moments> moments(const std::vector<Indices>& blocks, const Vector& weights,
-                               const Matrix& y) const;
+  std::vector<Moments> moments(const std::vector<Indices>& blocks, const VectorIn& weights,
+                               const MatrixIn& y) const;
   // X' diag(weights) X, for weights of any sign.
   Gram gram(const Vector& weights) const;
   Matrix dense_columns(const Indices& cols) const;
@@ -54,9 +71,16 @@ class Design {
   // The given entries, in `buffer` and in whichever layout is faster to fill.
   virtual View<double> block(const Indices& rows, const Indices& cols, Matrix& buffer) const;
 
+  // Roughly how many passes of times() and transpose_times() cost as much as a Gram matrix and its
+  // factor.
+  double gram_cost() const;
+
  protected:
+  // sums += the patch, or its transpose, times its part of `v`.
+  virtual void add_patch_product(Patch patch, Side side, const Matrix& v, Matrix& sums,
+                                 Matrix& buffer) const;
   // Adds to xy and to xx, of whose dense part only the lower triangle is needed.
-  virtual void sum_products(const Indices& rows, const Vector& weights, const Matrix& y,
+  virtual void sum_products(const Indices& rows, const VectorIn& weights, const MatrixIn& y,
                             Moments& sums, Matrix& buffer) const;
   // Whether reading a row brings its neighbours into the cache.
   virtual bool rows_share_lines() const { return false; }
@@ -64,13 +88,14 @@ class Design {
   virtual double row_cost() const { return 400 + static_cast<double>(cols_ * cols_); }
   // The same for one call, however few its rows.
   virtual double call_cost() const { return 0; }
+  // What one row adds to times() and transpose_times(), which are bound by memory.
+  virtual double pass_cost() const { return 18.0 * static_cast<double>(cols_); }
 
  private:
   // Overwrites `sums`, whose memory it reuses.
-  void sum_pieces(const std::vector<Indices>& pieces, const Vector& weights, const Matrix& y,
+  void sum_pieces(const std::vector<Indices>& pieces, const VectorIn& weights, const MatrixIn& y,
                   std::vector<Moments>& sums) const;
-  template <typename Visit>
-  void for_each_block(bool by_rows, Visit visit) const;
+  Matrix multiply(Side side, const Matrix& v) const;
 
   Index rows_;
   Index cols_;

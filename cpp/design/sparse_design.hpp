@@ -1,14 +1,13 @@
 #pragma once
 
-#include <Eigen/SparseCore>
-
 #include "design/design.hpp"
+#include "design/sparse_lines.hpp"
 
 namespace multipen {
 
-using SparseMatrix = Eigen::SparseMatrix<double, Eigen::ColMajor, Index>;
+ColumnStatistics column_statistics(const SparseView& x, const VectorIn& weights);
 
-// The design whose columns are those of `x`, as they stand. Row indices must be sorted.
-std::shared_ptr<Design> sparse_design(SparseMatrix x);
+// The design with columns x * factor, which it copies.
+std::shared_ptr<Design> sparse_design(const SparseView& x, const Vector& factor, bool intercept);
 
 }  // namespace multipen

@@ -316,7 +316,7 @@ class TableDesign final : public Design {
   }
 
   // Each pair of columns is summed once: with an indicator if it has one, or else with a number.
-  void sum_products(const Indices& rows, const Vector& weights, const Matrix& y, Moments& sums,
+  void sum_products(const Indices& rows, const VectorIn& weights, const MatrixIn& y, Moments& sums,
                     Matrix& /*buffer*/) const override {
     const Index n_indicators = indicators_.size();
     Matrix strips = large_zeros(bands_.strips_size(), 1);
@@ -329,9 +329,9 @@ class TableDesign final : public Design {
     RowBlock block;
     for (Index first = 0; first < count(rows); first += kTableRows) {
       evaluate(slice(rows, first, kTableRows), block);
-      const Vector w = weights(block.rows);
+      const Vector w = pick_rows(weights, block.rows);
       const Matrix weighted = w.asDiagonal() * block.numbers;
-      add_transposed(block, w.asDiagonal() * y(block.rows, Eigen::all), by_target);
+      add_transposed(block, w.asDiagonal() * pick_rows(y, block.rows), by_target);
       add_product(by_number.numbers, view(block.numbers.transpose()), view(weighted), Part::kLower);
       bands_.add_transposed(block.bands, weighted, by_number.bands);
       bands_.add_products(block.bands, w, strips);
@@ -368,6 +368,11 @@ class TableDesign final : public Design {
   double row_cost() const override {
     const Index scattered = bands_.n_bands() + (indicators_.n_ones() / rows());
     return static_cast<double>((100 * scattered * scattered) + (n_numbers_ * n_numbers_) + 100);
+  }
+
+  double pass_cost() const override {
+    return static_cast<double>((300 * bands_.n_bands()) + (100 * indicators_.n_ones() / rows()) +
+                               (60 * n_numbers_));
   }
 
   double call_cost() const override {

@@ -3,6 +3,9 @@
 #include "runtime/memory.hpp"
 #include "runtime/parallel.hpp"
 
+// Eigen's PacketBlock takes a vector type as a template argument, which loses nothing that matters.
+#pragma GCC diagnostic ignored "-Wignored-attributes"
+
 namespace multipen {
 namespace {
 
@@ -18,6 +21,8 @@ constexpr Index kTileCols = kLanes<double> >= 8 ? 8 : 4;
 // A packed block of the left factor, kBlockRows x kDepth, stays in the second-level cache.
 constexpr Index kDepth = 256;
 constexpr Index kBlockRows = 264;
+// A long product with no more entries than this is not worth packing.
+constexpr Index kFewEntries = 150;
 
 Index round_up(Index size, Index unit) { return (size + unit - 1) / unit * unit; }
 
@@ -56,27 +61,66 @@ void add_tile(Index depth, const T* a, const T* b, Index b_down, Index b_across,
   }
 }
 
-// Copies `rows` rows of m from (row, col) into a panel `Height` tall, padded with zeros.
+// Copies `rows` rows of m from (row, col) into a panel `Height` tall, padded with zeros. Each
+// column is multiplied by its entry of `scales`, unless that is null.
 template <Index Height>
-void pack(const View<double>& m, Index row, Index rows, Index col, Index depth, double* panel) {
+void pack(const View<double>& m, Index row, Index rows, Index col, Index depth, double* panel,
+          const double* scales = nullptr) {
+  using Packet = simd::packet_traits<double>::type;
+  constexpr Index kSide = kLanes<double>;
   const double* source = m.data() + (row * m.rowStride()) + (col * m.colStride());
+  const auto scale = [&](Index k) { return scales == nullptr ? 1.0 : scales[col + k]; };
   Eigen::Map<Eigen::Matrix<double, Height, Eigen::Dynamic>> out(panel, Height, depth);
   if (rows == Height && m.rowStride() == 1) {
     for (Index k = 0; k < depth; ++k) {
-      out.col(k) = Eigen::Matrix<double, Height, 1>::Map(source + (k * m.colStride()));
+      out.col(k) = scale(k) * Eigen::Matrix<double, Height, 1>::Map(source + (k * m.colStride()));
     }
     return;
   }
   if (rows < Height) out.setZero();
-  for (Index k = 0; k < depth; ++k) {
-    for (Index i = 0; i < rows; ++i) out(i, k) = source[(i * m.rowStride()) + (k * m.colStride())];
+  // If the rows lie along memory, whole squares are transposed in registers.
+  const Index square_rows = m.colStride() == 1 ? rows / kSide * kSide : 0;
+  const Index square_depth = depth / kSide * kSide;
+  for (Index i = 0; i < square_rows; i += kSide) {
+    for (Index k = 0; k < square_depth; k += kSide) {
+      simd::PacketBlock<Packet, kSide> square;
+      for (Index a = 0; a < kSide; ++a) {
+        square.packet[a] = simd::ploadu<Packet>(source + ((i + a) * m.rowStride()) + k);
+      }
+      simd::ptranspose(square);
+      for (Index a = 0; a < kSide; ++a) {
+        simd::pstoreu(&out(i, k + a),
+                      simd::pmul(square.packet[a], simd::pset1<Packet>(scale(k + a))));
+      }
+    }
+  }
+  for (Index k = square_rows == rows ? square_depth : 0; k < depth; ++k) {
+    for (Index i = k < square_depth ? square_rows : 0; i < rows; ++i) {
+      out(i, k) = scale(k) * source[(i * m.rowStride()) + (k * m.colStride())];
+    }
   }
 }
 
-void add_thin_product(Eigen::Ref<Matrix>& c, const View<double>& a, const View<double>& b) {
+// For the rows of a and the columns of b, which lie along memory.
+void add_inner_products(Eigen::Ref<Matrix>& c, const View<double>& a, const double* scales,
+                        const View<double>& b, Part part) {
+  const Index depth = a.cols();
+  Vector scaled(depth);
+  for (Index j = 0; j < c.cols(); ++j) {
+    scaled = Vector::Map(b.col(j).data(), depth);
+    if (scales != nullptr) scaled.array() *= Eigen::ArrayXd::Map(scales, depth);
+    for (Index i = part == Part::kLower ? j : 0; i < c.rows(); ++i) {
+      c(i, j) += Vector::Map(a.row(i).data(), depth).dot(scaled);
+    }
+  }
+}
+
+void add_thin_product(Eigen::Ref<Matrix>& c, const View<double>& a, const double* scales,
+                      const View<double>& b) {
   using Columns = Eigen::Map<const Matrix, 0, Eigen::OuterStride<>>;
   for (Index j = 0; j < b.cols(); ++j) {
-    const Vector v = b.col(j);
+    Vector v = b.col(j);
+    if (scales != nullptr) v.array() *= Eigen::ArrayXd::Map(scales, v.size());
     if (a.rowStride() == 1) {
       c.col(j).noalias() += Columns(a.data(), a.rows(), a.cols(), a.colStride()) * v;
     } else {
@@ -85,12 +129,16 @@ void add_thin_product(Eigen::Ref<Matrix>& c, const View<double>& a, const View<d
   }
 }
 
-}  // namespace
-
-void add_product(Eigen::Ref<Matrix> c, const View<double>& a, const View<double>& b, Part part) {
+void add_any_product(Eigen::Ref<Matrix>& c, const View<double>& a, const double* scales,
+                     const View<double>& b, Part part) {
   if (c.size() == 0 || a.cols() == 0) return;
   if (b.cols() <= 2 && (a.rowStride() == 1 || a.colStride() == 1)) {
-    add_thin_product(c, a, b);
+    add_thin_product(c, a, scales, b);
+    return;
+  }
+  if (c.size() <= kFewEntries && a.cols() > kFewEntries && a.colStride() == 1 &&
+      b.rowStride() == 1) {
+    add_inner_products(c, a, scales, b, part);
     return;
   }
   constexpr Index kRows = kTileRows<double>;
@@ -105,7 +153,7 @@ void add_product(Eigen::Ref<Matrix> c, const View<double>& a, const View<double>
       checkpoint();
       const Index bottom = std::min(top + kBlockRows, c.rows());
       for (Index i = top; i < bottom; i += kRows) {
-        pack<kRows>(a, i, std::min(kRows, bottom - i), k, depth, &left[(i - top) * depth]);
+        pack<kRows>(a, i, std::min(kRows, bottom - i), k, depth, &left[(i - top) * depth], scales);
       }
       const Index last = part == Part::kLower ? std::min(bottom, c.cols()) : c.cols();
       for (Index j = 0; j < last; j += kTileCols) {
@@ -126,6 +174,17 @@ void add_product(Eigen::Ref<Matrix> c, const View<double>& a, const View<double>
       }
     }
   }
+}
+
+}  // namespace
+
+void add_product(Eigen::Ref<Matrix> c, const View<double>& a, const View<double>& b, Part part) {
+  add_any_product(c, a, nullptr, b, part);
+}
+
+void add_product(Eigen::Ref<Matrix> c, const View<double>& a, const VectorIn& scales,
+                 const View<double>& b, Part part) {
+  add_any_product(c, a, scales.data(), b, part);
 }
 
 Matrix product(const View<double>& a, const View<double>& b) {

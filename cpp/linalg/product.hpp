@@ -11,6 +11,9 @@ enum class Part : char { kFull, kLower };
 // c += a b. With kLower, entries above the diagonal are left unspecified.
 void add_product(Eigen::Ref<Matrix> c, const View<double>& a, const View<double>& b,
                  Part part = Part::kFull);
+// c += a diag(scales) b
+void add_product(Eigen::Ref<Matrix> c, const View<double>& a, const VectorIn& scales,
+                 const View<double>& b, Part part = Part::kFull);
 
 Matrix product(const View<double>& a, const View<double>& b);
 

@@ -11,6 +11,9 @@ using Eigen::Index;
 using Vector = Eigen::VectorXd;
 using Matrix = Eigen::MatrixXd;
 using Indices = std::vector<Index>;
+// Arguments that may be a caller's own memory.
+using VectorIn = Eigen::Ref<const Vector>;
+using MatrixIn = Eigen::Ref<const Matrix>;
 using Strides = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
 
 // A read-only matrix in any layout.
@@ -49,6 +52,15 @@ template <typename T>
 std::vector<T> pick(const std::vector<T>& items, const Indices& positions) {
   std::vector<T> picked(positions.size());
   for (Index i = 0; i < count(positions); ++i) picked[i] = items[positions[i]];
+  return picked;
+}
+
+// m(rows, all), without the copy of the list that Eigen would make.
+inline Matrix pick_rows(const MatrixIn& m, const Indices& rows) {
+  Matrix picked(count(rows), m.cols());
+  for (Index j = 0; j < m.cols(); ++j) {
+    for (Index i = 0; i < count(rows); ++i) picked(i, j) = m(rows[i], j);
+  }
   return picked;
 }
 

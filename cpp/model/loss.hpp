@@ -23,6 +23,8 @@ class Expansion {
   virtual Vector curvature_gradient(const Vector& u) const = 0;
   // Whether the Hessian is diag(curvature).
   virtual bool is_diagonal() const = 0;
+  // How many linear predictors a row has. Where there are several, no two rows share a curvature.
+  virtual Index n_predictors() const { return 1; }
   // A diagonal that is at least the Hessian, so that a step taken by it always descends.
   virtual const Vector& bound() const { return curvature; }
 

@@ -12,7 +12,9 @@ namespace {
 constexpr double kNear = 0.97;
 // The relative change in the weights at which the slots' Gram matrix is formed again.
 constexpr double kDrift = 0.25;
-// The same once progress is slow: when a step leaves this share of the gap.
+// The same for the free columns, under a Hessian that is not diagonal.
+constexpr double kFreeDrift = 0.05;
+// The same for the slots once progress is slow: when a step leaves this share of the gap.
 constexpr double kSlowDrift = 1e-4;
 constexpr double kSlowShare = 0.2;
 // A Hessian that is not diagonal costs about as much to form as one step does for each so many
@@ -73,13 +75,21 @@ void WorkingSet::watch_only(const Indices& cols) {
   watch(kept);
 }
 
+double WorkingSet::drift(const Expansion& earlier) const {
+  return (expansion_->bound() - earlier.bound()).lpNorm<1>() / expansion_->bound().sum();
+}
+
 double WorkingSet::settle_free(Estimate& fit) {
   residual_ = expansion_->residual;
   const Indices free = penalty_.free();
   if (free.empty()) return 0;
   const std::vector<Column> x = pick(watched_columns_, free);
-  if (!least_squares_ || pick(watched_, free) != free_) {
+  const bool is_stale =
+      !free_expansion_ ||
+      (!least_squares_ && (expansion_->is_diagonal() || drift(*free_expansion_) > kFreeDrift));
+  if (is_stale || pick(watched_, free) != free_) {
     free_ = pick(watched_, free);
+    free_expansion_ = expansion_;
     free_factor_.factor(hessian_products(x, x, *expansion_, true), Vector::Zero(count(free)));
   }
   const Vector c = correlate(x, residual_);
@@ -87,7 +97,7 @@ double WorkingSet::settle_free(Estimate& fit) {
   const Matrix moved = combine(x, step, fit.eta.size());
   fit.state(free) += step;
   fit.eta += moved;
-  residual_ -= expansion_->hessian_times(moved);
+  residual_ -= free_expansion_->hessian_times(moved);
   return step.dot(c) / 2;
 }
 
@@ -195,14 +205,12 @@ std::optional<NewtonStep> WorkingSet::step(const NewtonPoint& point) {
       kTiny, point.objective + (least_squares_ ? -promised : kGapNullShare * null_objective_));
   if (gap <= tol_ * scale || budget_ <= 0) return NewtonStep{std::move(fit), gap / scale, true};
 
-  const double drift = least_squares_ || !has_gram_
-                           ? 0
-                           : (curvature - slot_expansion_->bound()).lpNorm<1>() / curvature.sum();
+  const double moved = least_squares_ || !has_gram_ ? 0 : drift(*slot_expansion_);
   const bool slow = point.damped || (gap > kSlowShare * last_gap_ && point.round > 2);
   last_gap_ = gap;
   const bool is_due = expansion_->is_diagonal() || point.damped ||
                       ++stale_steps_ > std::min(count(slots_) / kSlotsAStep, kMostStaleSteps);
-  NetSolver& solver = prepare(candidates(theta, c), is_due && drift > (slow ? kSlowDrift : kDrift));
+  NetSolver& solver = prepare(candidates(theta, c), is_due && moved > (slow ? kSlowDrift : kDrift));
   const Indices slots = pick(position_, slots_);
   const Vector from = theta(slots);
   solver.anchor(from, c(slots), pearson, least_squares_ ? magnitude_ : std::sqrt(pearson));

@@ -16,6 +16,8 @@ namespace {
 // Where a zero penalty leaves the fit open, this multiple of the group's variance stands in for it,
 // which gives the interpolating fit of least norm.
 constexpr double kVanishing = 1e-13;
+// A factorisation costs one solve for about every so many rows.
+constexpr double kRowsASolve = 100;
 
 class KernelSmoother final : public Smoother {
  public:
@@ -62,6 +64,8 @@ class KernelSmoother final : public Smoother {
     border_factor_.factor(product(border_.transpose(), border_), Vector::Zero(border_.cols()));
     return true;
   }
+
+  double renewal_cost() const override { return 1 + (static_cast<double>(n_) / kRowsASolve); }
 
   Matrix solve(const Matrix& b) override {
     const Matrix outside = b(rest_, Eigen::all);

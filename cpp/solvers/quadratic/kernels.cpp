@@ -85,8 +85,8 @@ std::shared_ptr<const Matrix> Kernels::sum(const Vector& scales) const {
     factors.segment(first_[g], columns_of(g).cols()).setConstant(scales[g]);
   for (Index first = 0; first < factors.size(); first += kNarrowAtOnce) {
     const auto some = narrow_.middleCols(first, std::min(kNarrowAtOnce, factors.size() - first));
-    const Matrix scaled = some * factors.segment(first, some.cols()).asDiagonal();
-    add_product(*total, view(scaled), view(some.transpose()), Part::kLower);
+    add_product(*total, view(some), factors.segment(first, some.cols()), view(some.transpose()),
+                Part::kLower);
   }
   scales_ = scales;
   return sum_ = total;

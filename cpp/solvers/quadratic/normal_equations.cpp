@@ -9,8 +9,7 @@ void NormalEquations::add_level_products(const Vector& scales, Matrix& sum) cons
   for (Index first = 0; first < scales.size(); first += kLevelsAtOnce) {
     const Index size = std::min(kLevelsAtOnce, scales.size() - first);
     const auto some = gram_->cross.middleCols(first, size);
-    const Matrix scaled = some * scales.segment(first, size).asDiagonal();
-    add_product(sum, view(scaled), view(some.transpose()), Part::kLower);
+    add_product(sum, view(some), scales.segment(first, size), view(some.transpose()), Part::kLower);
   }
 }
 

@@ -20,6 +20,8 @@ class PrimalSmoother final : public Smoother {
     return true;
   }
 
+  double renewal_cost() const override { return design_->gram_cost(); }
+
   Matrix solve(const Matrix& b) override { return equations_.solve(design_->transpose_times(b)); }
   Matrix predict(const Matrix& state) const override { return design_->times(state); }
   Matrix coefficients(const Matrix& state) const override { return state; }

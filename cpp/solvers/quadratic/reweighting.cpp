@@ -5,9 +5,8 @@
 namespace multipen {
 namespace {
 
-// The weights are renewed after a squared step above this share of the objective, or of the squared
-// step before it.
-constexpr double kRenewalShare = 0.03;
+// With fresh weights, a squared step is at most about this share of the one before.
+constexpr double kFreshShare = 0.03;
 // Steps that are this small and have stopped shrinking are rounding error.
 constexpr double kStalledStep = 1e-13;
 constexpr double kStalledShare = 0.1;
@@ -30,9 +29,26 @@ Reweighting::Reweighting(Smoother& smoother, const Loss& loss, const Vector& off
       objective_(null_objective_) {}
 
 bool Reweighting::renew() {
+  acceleration_.forget();
+  stale_steps_ = 0;
   weights_ = expansion_->curvature;
   smoother_.set_weights(weights_);
   return smoother_.factor(lambdas_);
+}
+
+bool Reweighting::renewal_pays() const {
+  if (smoother_.is_iterative()) return true;
+  const double share = step_before_ == kInfinity ? last_step_ : last_step_ / step_before_;
+  if (share >= 1) return true;
+  // The first steps are slow because the loss is not quadratic, which new weights would not cure.
+  if (static_cast<double>(2 * stale_steps_) < smoother_.renewal_cost()) return false;
+  // Steps with a Hessian that is not diagonal are only solved roughly.
+  if (!expansion_->is_diagonal()) return std::max(share, last_step_) > kFreshShare;
+  const auto steps_left = [&](double rate) {
+    return std::ceil(std::log(tol_ / last_step_) / std::log(rate));
+  };
+  return steps_left(share) >
+         smoother_.renewal_cost() + steps_left(std::min(last_step_, kFreshShare));
 }
 
 bool Reweighting::refactor_at(const Vector& eta) {
@@ -52,6 +68,7 @@ std::optional<NewtonStep> Reweighting::solve(const Vector& lambdas, double tol) 
   }
   if (!last) expansion_.reset();
   start_.reset();
+  acceleration_.forget();
   return last;
 }
 
@@ -65,22 +82,27 @@ Estimate Reweighting::full_step() {
     state += further;
     eta += smoother_.predict(further);
   }
+  ++stale_steps_;
   step_before_ = last_step_;
-  last_step_ = weights_.dot((eta - eta_).cwiseAbs2()) / scale;
-  return {std::move(state), std::move(eta)};
+  Vector move = weights_.cwiseSqrt().cwiseProduct(eta - eta_);
+  last_step_ = move.squaredNorm() / scale;
+  Estimate end{std::move(state), std::move(eta)};
+  if (!expansion_->is_diagonal() || smoother_.is_iterative()) return end;
+  return acceleration_.mix(std::move(end), std::move(move));
 }
 
 std::optional<NewtonStep> Reweighting::step(const NewtonPoint& point) {
   eta_ = point.fit.eta;
   expansion_ = point.expansion;
   objective_ = point.objective;
-  const bool slow = point.damped || last_step_ > kRenewalShare * step_before_;
   const bool stalled =
       (point.damped || last_step_ > kStalledShare * step_before_) && last_step_ < kStalledStep;
   if (stalled && point.round > 2) return NewtonStep{point.fit, 0, true};
-  const bool is_due = slow || last_step_ > kRenewalShare || smoother_.is_iterative();
-  if (is_due && !renew()) return std::nullopt;
-  if (slow) last_step_ = kInfinity;
+  if (point.damped || renewal_pays()) {
+    if (!renew()) return std::nullopt;
+    // The step after a renewal says nothing yet about the rate.
+    if (point.damped || last_step_ > kFreshShare * step_before_) last_step_ = kInfinity;
+  }
   Estimate next = full_step();
   const bool done = last_step_ <= tol_;
   return NewtonStep{std::move(next), done ? 0 : last_step_, done};

@@ -1,10 +1,10 @@
 // Newton steps for any loss under a quadratic penalty: each is one weighted least-squares fit by
 // the smoother. Its weights W are the loss's curvature at some earlier η, and are renewed only when
-// progress slows, since a new factorisation costs many steps. The steps stop when the last one
+// that would save more steps than a new factorisation costs. The steps stop when the last one
 // moved η by a negligible amount.
 #pragma once
 
-#include "solvers/newton.hpp"
+#include "solvers/acceleration.hpp"
 #include "solvers/quadratic/smoother.hpp"
 
 namespace multipen {
@@ -28,6 +28,7 @@ class Reweighting final : private Subproblem {
   double penalty(const Vector& state) const override { return smoother_.penalty(state)[0] / 2; }
   std::optional<NewtonStep> step(const NewtonPoint& point) override;
   bool renew();
+  bool renewal_pays() const;
   // The full step from eta_. It also records the step's size.
   Estimate full_step();
 
@@ -44,6 +45,8 @@ class Reweighting final : private Subproblem {
   std::shared_ptr<const Expansion> expansion_;
   double objective_;
   Vector weights_;
+  Index stale_steps_ = 0;  // since they were renewed
+  Acceleration acceleration_;
   // The squared sizes of the last two steps since the weights were renewed, relative to the
   // objective.
   double last_step_ = kInfinity;

@@ -27,6 +27,8 @@ class Smoother {
   }
   // Whether it has no factor, so that new weights cost nothing, and there are no determinants.
   virtual bool is_iterative() const { return false; }
+  // Roughly how many fits cost as much as new weights and their factor.
+  virtual double renewal_cost() const { return 1; }
   // The relative accuracy that is asked of an iterative form's solves.
   virtual void set_accuracy(double /*accuracy*/) {}
   // The relative error that the solves since factor() have left, if they stopped short.

@@ -19,6 +19,7 @@ class StackedSmoother final : public Smoother {
     each_->set_weights(weights.head(weights.size() / copies_));
   }
   bool factor(const Vector& lambdas) override { return each_->factor(lambdas); }
+  double renewal_cost() const override { return each_->renewal_cost(); }
   double gap() const override { return each_->gap(); }
 
   Matrix solve(const Matrix& b) override {

@@ -26,20 +26,13 @@ _CONSTANT = 4e-16
 _NEGLIGIBLE = 1e-13
 
 
-def _sparse_statistics(x: Any, weights: Array) -> tuple[Array, Array]:
-    shares = weights / weights.sum()
-
-    def total(values: Array, by_row: Array = shares) -> Array:
-        return np.asarray(by_row @ sparse.csc_array((values, x.indices, x.indptr), x.shape))
-
-    # As for dense columns, measure from the heaviest row, so that a constant gives exactly zero.
-    origin = total(x.data, np.arange(len(weights)) == weights.argmax())
-    steps = x.data - np.repeat(origin, np.diff(x.indptr))
-    ones = np.ones(x.nnz)
-    covered = total(ones, shares > 0) == np.count_nonzero(shares)
-    empty = np.where(covered, 0, np.maximum(1 - total(ones), 0))
-    shift = total(steps) - empty * origin
-    return origin + shift, total(steps**2) + empty * origin**2 - shift**2
+def _canonical(x: Any) -> Any:
+    """A CSR or CSC matrix with sorted, distinct entries. The caller's own is never changed."""
+    x = (sparse.csr_array if x.format == "csr" else sparse.csc_array)(x, dtype=np.float64)
+    if not x.has_canonical_format:
+        x = x.copy()
+        x.sum_duplicates()
+    return x
 
 
 class LinearDesign(Design):
@@ -65,7 +58,9 @@ class LinearDesign(Design):
         with np.errstate(invalid="ignore", over="ignore"):
             mean, variance = self._read(data, threads)
         data.table.require_finite(np.bincount(sources, variance))
-        owners = np.r_[[UNPENALIZED] * intercept, self.coef_groups[self.order]]
+        owners = np.concatenate(
+            [np.full(int(intercept), UNPENALIZED), self.coef_groups[self.order]]
+        )
         self.penalty = Penalty.by_group(labels, owners)
         if (tiny := (variance < 1e-300) & (mean != 0) & (np.abs(mean) < 1e-130)).any():
             label = data.table.labels[sources[tiny.argmax()]]
@@ -84,7 +79,7 @@ class LinearDesign(Design):
         self.factor = np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)
         if not standardize:
             self.factor = np.sign(self.factor)
-        self.squares = (np.hypot(deviation, mean - self.centre) * self.factor) ** 2
+        self.squares = (deviation * self.factor) ** 2 + ((mean - self.centre) * self.factor) ** 2
         # For each group: the sum of its columns' mean squares, and how many input columns vary.
         size = len(labels) + 1
         self.masses = np.bincount(self.coef_groups + 1, self.squares, size)[1:]
@@ -100,27 +95,23 @@ class LinearDesign(Design):
         self.x = with_indicators(data.table).values
         if not sparse.issparse(self.x):
             return data.statistics or core.column_statistics(self.x, data.weights, threads)
-        self.x = sparse.csc_array(self.x, dtype=np.float64, copy=True)
-        self.x.sum_duplicates()
+        self.x = _canonical(self.x)
         self.n_stored = self.x.nnz
-        return _sparse_statistics(self.x, data.weights)
+        return core.sparse_statistics(self.x, data.weights)
 
     def _needs_centring(self, mean: Array) -> Any:
-        """A mostly empty column has a mean below its deviation, which the intercept absorbs."""
-        return self.n_stored is None or 2 * np.diff(self.x.indptr) > self.x.shape[0]
+        """The intercept absorbs a mean below the deviation, as that of a mostly empty column is."""
+        return self.n_stored is None or np.abs(mean) > self.deviations
 
     def _compile(self, threads: int) -> core.Design:
         if self.n_stored is None:
             x = np.require(self.x, requirements="A")  # a worker's copy may not be aligned
             return core.dense_design(x, self.centre, self.factor, self.intercept)
-        n_rows, x = self.x.shape[0], self.x
-        ones = sparse.csc_array(np.ones((n_rows, 1)))
+        x = self.x
         if self.centre.any():
-            x = x - (ones @ sparse.csc_array(self.centre[None])).sorted_indices()
-        scaled = x.data * np.repeat(self.factor, np.diff(x.indptr))
-        x = sparse.csc_array((scaled, x.indices, x.indptr), x.shape)
-        x = sparse.hstack([ones] * self.intercept + [x], "csc")
-        return core.sparse_design(n_rows, x.indptr, x.indices, x.data)
+            ones = sparse.csr_array(np.ones((x.shape[0], 1)))
+            x = _canonical(x - ones @ sparse.csr_array(self.centre[None]))
+        return core.sparse_design(x, self.factor, self.intercept)
 
     def moments(
         self, weights: Array, blocks: list[Array], y: Array, threads: int
@@ -137,9 +128,8 @@ class LinearDesign(Design):
         design = copy(self)
         if values is None:
             values = self.x if len(rows) == self.x.shape[0] else self.x[rows]
-        design.x = values if self.n_stored is not None else chunks.floats(values)
+        design.x = chunks.floats(values) if self.n_stored is None else _canonical(values)
         if self.n_stored is not None:
-            design.x.sort_indices()
             design.n_stored = design.x.nnz
         return design
 

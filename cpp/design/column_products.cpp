@@ -1,0 +1,217 @@
+// Products with lists of columns. Dense ones are taken four at a time.
+
+#include <algorithm>
+
+#include "design/columns.hpp"
+#include "linalg/lines.hpp"
+#include "linalg/product.hpp"
+#include "runtime/parallel.hpp"
+
+namespace multipen {
+namespace {
+
+// Several vectors are met in strips of this many rows, which stay in the cache.
+constexpr Index kStripRows = 1024;
+// A column that several predictors use is multiplied by all at once, unless under this share of
+// those products are wanted.
+constexpr double kLeastWantedShare = 0.25;
+// Products are packed if they have more columns than this, or than one for every so many rows.
+constexpr Index kFewColumnsToPack = 64;
+constexpr Index kRowsAColumn = 64;
+constexpr Index kPackedRows = 256;
+
+bool are_dense(const std::vector<Column>& x) { return !x.empty() && x[0].rows == nullptr; }
+
+// Calls visit(lines, first line, lines used, first row, rows) until all are covered. The last line
+// fills up the last set.
+template <typename Visit>
+void for_each_set(const std::vector<const double*>& starts, Index rows, Index n_vectors,
+                  Visit visit) {
+  const Index step = n_vectors > 1 ? kStripRows : rows;
+  for (Index top = 0; top < rows; top += step) {
+    if (n_vectors > 1) checkpoint();
+    for (Index first = 0; first < count(starts); first += kLinesAtOnce) {
+      const Index used = std::min<Index>(kLinesAtOnce, count(starts) - first);
+      PlainLines<double> lines{};
+      for (Index a = 0; a < kLinesAtOnce; ++a) {
+        lines.starts[a] = starts[first + std::min(a, used - 1)] + top;
+      }
+      visit(lines, first, used, top, std::min(step, rows - top));
+    }
+  }
+}
+
+// X'V, for the columns that begin at `starts`.
+Matrix dots(const std::vector<const double*>& starts, const MatrixIn& v) {
+  Matrix sums = Matrix::Zero(count(starts), v.cols());
+  for_each_set(starts, v.rows(), v.cols(),
+               [&](const auto& lines, Index first, Index used, Index top, Index size) {
+                 for (Index k = 0; k < v.cols(); k += kVectorsAtOnce) {
+                   const Index width = std::min<Index>(kVectorsAtOnce, v.cols() - k);
+                   sums.block(first, k, used, width) +=
+                       line_dots(lines, v.block(top, k, size, width)).topLeftCorner(used, width);
+                 }
+               });
+  return sums;
+}
+
+// sums += X coefs
+void add_combinations(const std::vector<const double*>& starts, const Matrix& coefs,
+                      Eigen::Ref<Matrix> sums) {
+  for_each_set(starts, sums.rows(), sums.cols(),
+               [&](const auto& lines, Index first, Index used, Index top, Index size) {
+                 for (Index k = 0; k < sums.cols(); k += kVectorsAtOnce) {
+                   const Index width = std::min<Index>(kVectorsAtOnce, sums.cols() - k);
+                   LineSums some = LineSums::Zero();
+                   some.topLeftCorner(used, width) = coefs.block(first, k, used, width);
+                   add_line_multiples(lines, some, sums.block(top, k, size, width));
+                 }
+               });
+}
+
+// Columns as a dense product: distinct lines, each against some consecutive predictors.
+struct Bundle {
+  std::vector<const double*> starts;
+  Index first_predictor = 0;
+  Index n_predictors = 1;
+  // The columns' positions in their list, and the line of each.
+  Indices members;
+  Indices lines;
+};
+
+// For the `listed` dense columns, where η is `length` long.
+std::vector<Bundle> bundles(const std::vector<Column>& x, Indices listed, Index length) {
+  const Index n_predictors = length / x[0].size;
+  if (n_predictors > 1) {
+    std::stable_sort(listed.begin(), listed.end(),
+                     [&](Index a, Index b) { return x[a].source < x[b].source; });
+  }
+  Bundle all{{}, 0, n_predictors, listed, {}};
+  for (const Index j : listed) {
+    if (all.starts.empty() || all.starts.back() != x[j].values) all.starts.push_back(x[j].values);
+    all.lines.push_back(count(all.starts) - 1);
+  }
+  const auto n_products = static_cast<double>(count(all.starts) * n_predictors);
+  if (static_cast<double>(count(listed)) > kLeastWantedShare * n_products) return {std::move(all)};
+  std::vector<Bundle> each(n_predictors);
+  for (const Index j : listed) {
+    Bundle& own = each[x[j].predictor()];
+    own.first_predictor = x[j].predictor();
+    own.members.push_back(j);
+    own.lines.push_back(count(own.starts));
+    own.starts.push_back(x[j].values);
+  }
+  return each;
+}
+
+}  // namespace
+
+Matrix correlate_all(const std::vector<Column>& x, const MatrixIn& v) {
+  if (are_dense(x) && x[0].size == v.rows()) {
+    std::vector<const double*> starts(x.size());
+    for (Index j = 0; j < count(x); ++j) starts[j] = x[j].values;
+    return dots(starts, v);
+  }
+  Matrix sums(count(x), v.cols());
+  for (Index k = 0; k < v.cols(); ++k) {
+    if (!are_dense(x)) {
+      for (Index j = 0; j < count(x); ++j) sums(j, k) = x[j].dot(v.col(k));
+      continue;
+    }
+    const auto by_predictor = Matrix::Map(v.col(k).data(), x[0].size, v.rows() / x[0].size);
+    for (const Bundle& bundle : bundles(x, range(0, count(x)), v.rows())) {
+      const Matrix found =
+          dots(bundle.starts, by_predictor.middleCols(bundle.first_predictor, bundle.n_predictors));
+      for (Index m = 0; m < count(bundle.members); ++m) {
+        const Index j = bundle.members[m];
+        sums(j, k) = found(bundle.lines[m], x[j].predictor() - bundle.first_predictor);
+      }
+    }
+  }
+  return sums;
+}
+
+Vector correlate(const std::vector<Column>& x, const Vector& v) { return correlate_all(x, v); }
+
+Matrix combine(const std::vector<Column>& x, const Matrix& coefs, Index rows) {
+  Matrix sums = Matrix::Zero(rows, coefs.cols());
+  if (coefs.cols() > 2 && are_dense(x) && x[0].size == rows) {
+    constexpr Index kWidth = 64;
+    Matrix block(rows, std::min(kWidth, count(x)));
+    for (Index first = 0; first < count(x); first += kWidth) {
+      const Index width = std::min(kWidth, count(x) - first);
+      for (Index j = 0; j < width; ++j) block.col(j) = Vector::Map(x[first + j].values, rows);
+      add_product(sums, view(block.leftCols(width)), view(coefs.middleRows(first, width)));
+    }
+    return sums;
+  }
+  for (Index k = 0; k < coefs.cols(); ++k) {
+    const Indices active = where(count(x), [&](Index j) { return coefs(j, k) != 0; });
+    if (!are_dense(x)) {
+      for (const Index j : active) x[j].add_to(sums.col(k), coefs(j, k));
+      continue;
+    }
+    auto by_predictor = Matrix::Map(sums.col(k).data(), x[0].size, rows / x[0].size);
+    for (const Bundle& bundle : bundles(x, active, rows)) {
+      Matrix own = Matrix::Zero(count(bundle.starts), bundle.n_predictors);
+      for (Index m = 0; m < count(bundle.members); ++m) {
+        const Index j = bundle.members[m];
+        own(bundle.lines[m], x[j].predictor() - bundle.first_predictor) += coefs(j, k);
+      }
+      add_combinations(bundle.starts, own,
+                       by_predictor.middleCols(bundle.first_predictor, bundle.n_predictors));
+    }
+  }
+  return sums;
+}
+
+Matrix cross_products(const std::vector<Column>& a, const std::vector<Column>& b,
+                      const Vector& weights, bool symmetric) {
+  Matrix sums = Matrix::Zero(count(a), count(b));
+  if (sums.size() == 0) return sums;
+  if (!are_dense(a)) {
+    Vector weighted = Vector::Zero(weights.size());
+    for (Index j = 0; j < count(b); ++j) {
+      checkpoint();
+      b[j].add_to(weighted, 1, weights);
+      for (Index i = symmetric ? j : 0; i < count(a); ++i) {
+        Column moved = a[i];
+        moved.top = b[j].top;
+        sums(i, j) = moved.dot(weighted);
+      }
+      for (Index k = 0; k < b[j].size; ++k) weighted[b[j].top + b[j].rows[k]] = 0;
+    }
+    if (symmetric) mirror(sums);
+    return sums;
+  }
+  const Index n = a[0].size;
+  const bool is_thin = count(b) <= std::min(kFewColumnsToPack, 1 + (n / kRowsAColumn));
+  const Index most_rows = is_thin ? kStripRows : kPackedRows;
+  const Index parts = (n + most_rows - 1) / most_rows;
+  const Index step = (n + parts - 1) / parts;
+  Matrix weighted(step, count(b));
+  Matrix plain(step, is_thin ? 0 : count(a));
+  std::vector<const double*> starts(a.size());
+  // The transpose, so that the longer list is read in place.
+  Matrix transposed = Matrix::Zero(count(b), count(a));
+  for (Index top = 0; top < n; top += step) {
+    const Index height = std::min(step, n - top);
+    for (Index j = 0; j < count(b); ++j) {
+      weighted.col(j).head(height) = Vector::Map(b[j].values + top, height)
+                                         .cwiseProduct(weights.segment(b[j].top + top, height));
+    }
+    for (Index i = 0; i < count(a); ++i) starts[i] = a[i].values + top;
+    if (is_thin) {
+      transposed += dots(starts, weighted.topRows(height)).transpose();
+      continue;
+    }
+    for (Index i = 0; i < count(a); ++i) plain.col(i).head(height) = Vector::Map(starts[i], height);
+    add_product(transposed, view(weighted.topRows(height).transpose()), view(plain.topRows(height)),
+                symmetric ? Part::kLower : Part::kFull);
+  }
+  if (!symmetric) return transposed.transpose();
+  mirror(transposed);
+  return transposed;
+}
+
+}  // namespace multipen
