@@ -76,15 +76,19 @@ void invert_lower(const Eigen::Ref<const Matrix>& lower, Matrix& inverse, Matrix
   clear(inverse, size, size);
   clear(upper, size, size);
   upper.diagonal().setOnes();
-  for (Index i = 0; i < size; i += kBlock) {
+  const Index n_blocks = (size + kBlock - 1) / kBlock;
+  const double cost = std::pow(static_cast<double>(size), 3) / 6;
+  parallel_for(n_blocks, cost, [&](Index block) {
+    const Index i = block * kBlock;
     solve_rows(lower.bottomRightCorner(size - i, size - i),
                upper.block(i, i, std::min(kBlock, size - i), size - i));
-  }
-  for (Index i = 0; i < size; i += kBlock) {
+  });
+  parallel_for(n_blocks, cost, [&](Index block) {
+    const Index i = block * kBlock;
     const Index rows = std::min(kBlock, size - i);
     add_product(inverse.block(i, 0, rows, i + rows), view(upper.block(i, i, rows, size - i)),
                 view(upper.block(0, i, i + rows, size - i).transpose()));
-  }
+  });
 }
 
 }  // namespace

@@ -129,6 +129,40 @@ void add_thin_product(Eigen::Ref<Matrix>& c, const View<double>& a, const double
   }
 }
 
+// For the rows of c from `top` to `bottom`, which are at most kBlockRows.
+void add_packed_product(Eigen::Ref<Matrix>& c, const View<double>& a, const double* scales,
+                        const View<double>& b, Part part, Index top, Index bottom) {
+  constexpr Index kRows = kTileRows<double>;
+  const View<double> b_transposed = view(b.transpose());
+  const Index n_steps = round_up(a.cols(), kDepth) / kDepth;
+  const Index step = (a.cols() + n_steps - 1) / n_steps;
+  const Index last = part == Part::kLower ? std::min(bottom, c.cols()) : c.cols();
+  thread_local Vector left(kBlockRows * kDepth);
+  thread_local Vector right(kTileCols * kDepth);
+  for (Index k = 0; k < a.cols(); k += step) {
+    checkpoint();
+    const Index depth = std::min(step, a.cols() - k);
+    for (Index i = top; i < bottom; i += kRows) {
+      pack<kRows>(a, i, std::min(kRows, bottom - i), k, depth, &left[(i - top) * depth], scales);
+    }
+    for (Index j = 0; j < last; j += kTileCols) {
+      const Index cols = std::min(kTileCols, c.cols() - j);
+      const bool in_place = cols == kTileCols && b.rowStride() == 1;
+      if (!in_place) pack<kTileCols>(b_transposed, j, cols, k, depth, right.data());
+      for (Index i = top; i < bottom; i += kRows) {
+        if (part == Part::kLower && i + kRows <= j) continue;
+        const Index rows = std::min(kRows, bottom - i);
+        const auto tile = rows <= kLanes<double>       ? add_tile<double, 1>
+                          : rows <= 2 * kLanes<double> ? add_tile<double, 2>
+                                                       : add_tile<double, kPackets>;
+        tile(depth, &left[(i - top) * depth],
+             in_place ? b.data() + k + (j * b.colStride()) : right.data(), in_place ? 1 : kTileCols,
+             in_place ? b.colStride() : 1, &c(i, j), c.outerStride(), rows, cols);
+      }
+    }
+  }
+}
+
 void add_any_product(Eigen::Ref<Matrix>& c, const View<double>& a, const double* scales,
                      const View<double>& b, Part part) {
   if (c.size() == 0 || a.cols() == 0) return;
@@ -141,39 +175,15 @@ void add_any_product(Eigen::Ref<Matrix>& c, const View<double>& a, const double*
     add_inner_products(c, a, scales, b, part);
     return;
   }
-  constexpr Index kRows = kTileRows<double>;
-  const View<double> b_transposed = view(b.transpose());
-  const Index step = (a.cols() + (round_up(a.cols(), kDepth) / kDepth) - 1) /
-                     (round_up(a.cols(), kDepth) / kDepth);
-  thread_local Vector left(kBlockRows * kDepth);
-  thread_local Vector right(kTileCols * kDepth);
-  for (Index k = 0; k < a.cols(); k += step) {
-    const Index depth = std::min(step, a.cols() - k);
-    for (Index top = 0; top < c.rows(); top += kBlockRows) {
-      checkpoint();
-      const Index bottom = std::min(top + kBlockRows, c.rows());
-      for (Index i = top; i < bottom; i += kRows) {
-        pack<kRows>(a, i, std::min(kRows, bottom - i), k, depth, &left[(i - top) * depth], scales);
-      }
-      const Index last = part == Part::kLower ? std::min(bottom, c.cols()) : c.cols();
-      for (Index j = 0; j < last; j += kTileCols) {
-        const Index cols = std::min(kTileCols, c.cols() - j);
-        const bool in_place = cols == kTileCols && b.rowStride() == 1;
-        if (!in_place) pack<kTileCols>(b_transposed, j, cols, k, depth, right.data());
-        for (Index i = top; i < bottom; i += kRows) {
-          if (part == Part::kLower && i + kRows <= j) continue;
-          const Index rows = std::min(kRows, bottom - i);
-          const auto tile = rows <= kLanes<double>       ? add_tile<double, 1>
-                            : rows <= 2 * kLanes<double> ? add_tile<double, 2>
-                                                         : add_tile<double, kPackets>;
-          tile(depth, &left[(i - top) * depth],
-               in_place ? b.data() + k + (j * b.colStride()) : right.data(),
-               in_place ? 1 : kTileCols, in_place ? b.colStride() : 1, &c(i, j), c.outerStride(),
-               rows, cols);
-        }
-      }
-    }
-  }
+  const Index n_blocks = round_up(c.rows(), kBlockRows) / kBlockRows;
+  const Index height = round_up((c.rows() + n_blocks - 1) / n_blocks, kTileRows<double>);
+  // The lowest block of a triangle is the longest, so it goes first.
+  parallel_for(n_blocks, static_cast<double>(c.size()) * static_cast<double>(a.cols()),
+               [&](Index task) {
+                 const Index top = (n_blocks - 1 - task) * height;
+                 if (top < c.rows())
+                   add_packed_product(c, a, scales, b, part, top, std::min(top + height, c.rows()));
+               });
 }
 
 }  // namespace

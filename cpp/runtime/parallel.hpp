@@ -37,6 +37,15 @@ void checkpoint(Index done = 0);
 // Runs task(0) ... task(size - 1), and rethrows the first failure. Nested calls run in line.
 void parallel_for(Index size, const std::function<void(Index)>& task);
 
+// The same for tasks that take about this many multiplications in all. Threads cost too much to
+// start for a few.
+template <typename Task>
+void parallel_for(Index size, double cost, Task task) {
+  constexpr double kLeastThreadedCost = 3e7;
+  if (cost >= kLeastThreadedCost) return parallel_for(size, task);
+  for (Index i = 0; i < size; ++i) task(i);
+}
+
 Index available_threads();
 
 // Makes parts in parallel and merges them in order: sums do not depend on the thread count.
