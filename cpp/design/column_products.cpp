@@ -104,6 +104,43 @@ std::vector<Bundle> bundles(const std::vector<Column>& x, Indices listed, Index 
   return each;
 }
 
+// Of each pair of columns, the longer is spread out over its rows, and the shorter is run through.
+Matrix sparse_cross_products(const std::vector<Column>& a, const std::vector<Column>& b,
+                             const Vector& weights, bool symmetric) {
+  Matrix sums = Matrix::Zero(count(a), count(b));
+  Vector spread = Vector::Zero(weights.size());
+  const auto with_spread = [&](const Column& x, auto use) {
+    checkpoint();
+    for (Index k = 0; k < x.size; ++k) spread[x.rows[k]] = x.values[k];
+    use();
+    for (Index k = 0; k < x.size; ++k) spread[x.rows[k]] = 0;
+  };
+  const auto run_through = [&](const Column& x, Index top) {
+    double sum = 0;
+    for (Index k = 0; k < x.size; ++k) {
+      sum += x.values[k] * spread[x.rows[k]] * weights[top + x.rows[k]];
+    }
+    return sum;
+  };
+  for (Index j = 0; j < count(b); ++j) {
+    with_spread(b[j], [&] {
+      for (Index i = 0; i < count(a); ++i) {
+        if (a[i].size > b[j].size || (symmetric && a[i].size == b[j].size && i < j)) continue;
+        sums(i, j) = run_through(a[i], b[j].top);
+        if (symmetric) sums(j, i) = sums(i, j);
+      }
+    });
+  }
+  for (Index i = 0; i < count(a) && !symmetric; ++i) {
+    with_spread(a[i], [&] {
+      for (Index j = 0; j < count(b); ++j) {
+        if (a[i].size > b[j].size) sums(i, j) = run_through(b[j], b[j].top);
+      }
+    });
+  }
+  return sums;
+}
+
 }  // namespace
 
 Matrix correlate_all(const std::vector<Column>& x, const MatrixIn& v) {
@@ -167,23 +204,8 @@ Matrix combine(const std::vector<Column>& x, const Matrix& coefs, Index rows) {
 
 Matrix cross_products(const std::vector<Column>& a, const std::vector<Column>& b,
                       const Vector& weights, bool symmetric) {
-  Matrix sums = Matrix::Zero(count(a), count(b));
-  if (sums.size() == 0) return sums;
-  if (!are_dense(a)) {
-    Vector weighted = Vector::Zero(weights.size());
-    for (Index j = 0; j < count(b); ++j) {
-      checkpoint();
-      b[j].add_to(weighted, 1, weights);
-      for (Index i = symmetric ? j : 0; i < count(a); ++i) {
-        Column moved = a[i];
-        moved.top = b[j].top;
-        sums(i, j) = moved.dot(weighted);
-      }
-      for (Index k = 0; k < b[j].size; ++k) weighted[b[j].top + b[j].rows[k]] = 0;
-    }
-    if (symmetric) mirror(sums);
-    return sums;
-  }
+  if (a.empty() || b.empty()) return Matrix::Zero(count(a), count(b));
+  if (!are_dense(a)) return sparse_cross_products(a, b, weights, symmetric);
   const Index n = a[0].size;
   const bool is_thin = count(b) <= std::min(kFewColumnsToPack, 1 + (n / kRowsAColumn));
   const Index most_rows = is_thin ? kStripRows : kPackedRows;

@@ -63,12 +63,22 @@ struct Covariance {
   Vector variances;
 };
 
+// A fit in little memory, from which a new fold of the same rows can go on.
+struct WarmStart {
+  Vector lambdas;
+  Indices support;
+  Vector values;
+};
+
 class Fold {
  public:
   virtual ~Fold() = default;
   // Solves at each column of `lambdas` in turn, each from the ones before.
   virtual Trace walk(const Matrix& lambdas, Want want, Accuracy accuracy) = 0;
   virtual Derivatives derivatives(const Vector& lambdas, Order order) = 0;
+  // It is empty where there is nothing to gain.
+  virtual WarmStart warm_start() const { return {}; }
+  virtual void resume(const WarmStart& /*start*/) {}
   // With an L1 part: the penalty below which a group that is all zero would not be.
   virtual Vector entry(const Vector& /*lambdas*/) {
     throw std::logic_error("this model has no L1 part");

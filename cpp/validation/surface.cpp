@@ -6,7 +6,8 @@
 namespace multipen {
 namespace {
 
-// Folds are kept for this many splits, and this many targets that need a fold each.
+// Folds are kept for this many splits, and this many targets that need a fold each. Of any further
+// split only the warm start is kept.
 constexpr Index kKeptSplits = 26;
 constexpr Index kKeptTargets = 8;
 // A longer walk gains little from a warm start, and frees its fold for the next to use the memory.
@@ -14,19 +15,33 @@ constexpr Index kKeptWalk = 40;
 
 }  // namespace
 
+std::pair<Index, Index> Surface::place(Index split, const Indices& targets) const {
+  return {split, problem_.joint ? 0 : targets[0] % kKeptTargets};
+}
+
 std::unique_ptr<Fold> Surface::take(Index split, const Indices& targets) {
+  Kept kept;
   {
     const std::scoped_lock lock(mutex_);
-    auto node = kept_.extract({split, problem_.joint ? 0 : targets[0] % kKeptTargets});
-    if (node && node.mapped().first == targets) return std::move(node.mapped().second);
+    auto node = kept_.extract(place(split, targets));
+    if (node && node.mapped().targets == targets) kept = std::move(node.mapped());
   }
-  return problem_.fold(split, targets);
+  if (kept.fold) return std::move(kept.fold);
+  std::unique_ptr<Fold> fold = problem_.fold(split, targets);
+  if (kept.start.lambdas.size() != 0) fold->resume(kept.start);
+  return fold;
 }
 
 void Surface::keep(Index split, const Indices& targets, std::unique_ptr<Fold> fold) {
-  if (split >= kKeptSplits) return;
+  Kept kept{targets, nullptr, {}};
+  if (split < kKeptSplits) {
+    kept.fold = std::move(fold);
+  } else {
+    kept.start = fold->warm_start();
+    if (kept.start.lambdas.size() == 0) return;
+  }
   const std::scoped_lock lock(mutex_);
-  kept_[{split, problem_.joint ? 0 : targets[0] % kKeptTargets}] = {targets, std::move(fold)};
+  kept_[place(split, targets)] = std::move(kept);
 }
 
 std::vector<Indices> Surface::target_blocks(const Indices& targets) const {

@@ -37,6 +37,13 @@ class Surface {
   }
 
  private:
+  struct Kept {
+    Indices targets;
+    std::unique_ptr<Fold> fold;
+    WarmStart start;
+  };
+
+  std::pair<Index, Index> place(Index split, const Indices& targets) const;
   std::unique_ptr<Fold> take(Index split, const Indices& targets);
   void keep(Index split, const Indices& targets, std::unique_ptr<Fold> fold);
   std::vector<Indices> target_blocks(const Indices& targets) const;
@@ -44,7 +51,7 @@ class Surface {
   Problem problem_;
   std::mutex mutex_;
   // By split, and by target where each needs its own fold.
-  std::map<std::pair<Index, Index>, std::pair<Indices, std::unique_ptr<Fold>>> kept_;
+  std::map<std::pair<Index, Index>, Kept> kept_;
 };
 
 }  // namespace multipen

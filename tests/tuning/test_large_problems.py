@@ -131,6 +131,33 @@ def test_tuning_on_an_expansion_is_close_to_tuning_on_the_loss(kind, family, mon
     assert_allclose(np.log(expanded.predict(X)), np.log(exact.predict(X)), atol=0.02)
 
 
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_an_elastic_net_is_tuned_on_an_expansion_too(family, monkeypatch):
+    X, y, weights = tall(family)
+    X = np.c_[X, np.random.default_rng(5).normal(size=(len(X), 20))]
+    shared = {"family": family, "feature_groups": np.arange(23) > 2, "l1_ratio": 0.5}
+    expanded = mp.MultiGroupElasticNetCV(**shared).fit(X, y, weights)
+    assert len(expanded.cv_results_["lambdas"]) == 1
+    fixed = mp.MultiGroupElasticNet(expanded.lambdas_, **shared).fit(X, y, weights)
+    assert_allclose(expanded.coef_, fixed.coef_, atol=1e-4)
+    monkeypatch.setattr(expansion, "_FEWEST_ROWS", np.inf)
+    exact = clone(expanded).fit(X, y, weights)
+    assert expanded.cv_loss_ == pytest.approx(exact.cv_loss_, rel=2e-4)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize("n_columns", [12, 150])
+def test_many_folds_of_an_elastic_net_resume_from_their_last_fits(family, n_columns):
+    X, y, groups, _ = reference.linear_problem(90, n_columns, family)
+    model = mp.MultiGroupElasticNet(feature_groups=groups, family=family, tol=1e-14)
+    resumed = mp.ValidationSurface(model, X, y, 45)
+    for lambdas in ([0.3, 0.3, 0.3], [0.2, 0.5, 0.3], [0.2, 0.5, 0.3], [0.004, 0.02, 0.01]):
+        loss, gradient = resumed.loss_and_gradient(lambdas)
+        fresh = mp.ValidationSurface(model, X, y, 45).loss_and_gradient(lambdas)
+        assert loss == pytest.approx(fresh[0], rel=1e-6)
+        assert_allclose(gradient, fresh[1], atol=1e-5 * loss)
+
+
 def test_an_expansion_that_fails_gives_way_to_the_loss(monkeypatch):
     X = tall("binomial")[0]
     y = X[:, 0] + 0.005 * np.random.default_rng(0).normal(size=len(X)) > 0

@@ -93,7 +93,13 @@ NetFold::Path NetFold::advance(const Matrix& lambdas, double tol) {
   Path path = solve(lambdas, tol);
   last_ = path.back();
   last_lambdas_ = lambdas.rightCols(1);
+  is_solved_ = true;
   return path;
+}
+
+void NetFold::resume(const WarmStart& start) {
+  last_ = {start.support, start.values};
+  last_lambdas_ = start.lambdas;
 }
 
 NetFold::Path NetFold::follow(const Matrix& lambdas, double tol) {
@@ -106,6 +112,7 @@ NetFold::Path NetFold::follow(const Matrix& lambdas, double tol) {
       return (from > 1.5 * kApproach * target && target > 0).any();
     };
     if (is_far(last_lambdas_)) {
+      if (!is_solved_) advance(Matrix(last_lambdas_), kRoughTol);
       Eigen::ArrayXd from = last_lambdas_.cwiseMin(entry_levels());
       for (int step = 0; step < 10 && is_far(from); ++step) {
         from /= kApproach;
@@ -179,7 +186,7 @@ Derivatives NetFold::derivatives(const Vector& lambdas, Order order) {
 }
 
 Vector NetFold::edf(const Vector& lambdas) {
-  const bool solved = last_lambdas_.size() != 0 && lambdas == last_lambdas_;
+  const bool solved = is_solved_ && lambdas == last_lambdas_;
   const Indices support = solved ? last_.support : follow(lambdas, model_->tol).back().support;
   const LocalPenalty penalty(model_->penalty, last_lambdas_, support);
   Vector shares = Vector::Ones(count(support));

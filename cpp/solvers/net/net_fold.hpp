@@ -27,6 +27,8 @@ class NetFold : public Fold {
   explicit NetFold(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
   Trace walk(const Matrix& lambdas, Want want, Accuracy accuracy) override;
   Derivatives derivatives(const Vector& lambdas, Order order) override;
+  WarmStart warm_start() const override { return {last_lambdas_, last_.support, last_.values}; }
+  void resume(const WarmStart& start) override;
   Vector entry(const Vector& lambdas) override;
   Vector edf(const Vector& lambdas) override;
 
@@ -57,6 +59,8 @@ class NetFold : public Fold {
 
   NetSolution last_;
   Vector last_lambdas_;
+  // Whether the solver is at that fit, and it is not only a warm start.
+  bool is_solved_ = false;
 };
 
 // Least-squares folds on their Gram matrices.

@@ -16,8 +16,9 @@ constexpr double kGradientAccuracy = 1e-9;
 constexpr double kSearchAccuracy = 1e-2;
 // The same for the degrees of freedom, whose error is the square of this.
 constexpr double kEdfAccuracy = 1e-3;
-// The relative accuracy of solves with a Hessian that is not diagonal.
+// The relative accuracy of solves with a Hessian that is not diagonal, and of a search's.
 constexpr double kHessianAccuracy = 1e-8;
+constexpr double kSearchHessianAccuracy = 1e-5;
 // The points in one task. Each is a factorisation, so a short walk already pays for its thread.
 constexpr Index kSmootherChunk = 32;
 
@@ -76,6 +77,7 @@ bool SmootherFold::solve(const Vector& lambdas, double tol) {
 bool SmootherFold::solve_and_factor(const Vector& lambdas, Order order) {
   const bool searches = order == Order::kHessian;
   smoother_->set_accuracy(searches ? kSearchAccuracy : kGradientAccuracy);
+  hessian_accuracy_ = searches ? kSearchHessianAccuracy : kHessianAccuracy;
   solve(lambdas, searches ? kSearchStepTol : kStepTol);
   if (solved_ && !factored_ && reweighting_) solved_ = factored_ = reweighting_->refactor_at(eta_);
   return solved_;
@@ -88,7 +90,7 @@ bool SmootherFold::needs_correction() const {
 Matrix SmootherFold::solve_hessian(const Matrix& b) {
   Matrix state = smoother_->solve(b);
   if (reweighting_ && needs_correction()) {
-    state += reweighting_->correction(smoother_->predict(state), kHessianAccuracy);
+    state += reweighting_->correction(smoother_->predict(state), hessian_accuracy_);
   }
   return state;
 }
@@ -96,7 +98,7 @@ Matrix SmootherFold::solve_hessian(const Matrix& b) {
 Sensitivity SmootherFold::sensitivity(const Matrix& adjoint, Order order) {
   Sensitivity result = smoother_->sensitivity(state_, adjoint, order);
   if (!reweighting_ || !needs_correction() || result.moves.size() == 0) return result;
-  const Matrix further = reweighting_->correction(result.moves, kHessianAccuracy);
+  const Matrix further = reweighting_->correction(result.moves, hessian_accuracy_);
   result.moves += smoother_->predict(further);
   // a'S_j V is symmetric in a and V, so it is minus the gradient of a fit V with the adjoint a.
   const Matrix adjoints = adjoint.replicate(1, further.cols());

@@ -62,6 +62,7 @@ class SmootherFold : public Fold {
   Matrix eta_;
   bool factored_ = false;
   double tol_ = 0;
+  double hessian_accuracy_ = 0;
   double gap_ = 0;
 };
 

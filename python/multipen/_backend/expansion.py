@@ -8,7 +8,8 @@ import numpy as np
 
 from multipen._backend.evaluator import Evaluator
 from multipen._backend.folds import Folds
-from multipen._backend.forms import Form
+from multipen._backend.forms import Form, suits_net_gram
+from multipen._model.penalty import Settings
 from multipen._runtime.native import Array, core
 
 # With fewer training rows than this, exact fits are cheap.
@@ -18,10 +19,17 @@ _EVENTS_A_COLUMN = 30
 _MOST_FOLDS = 20
 
 
+def _gram_form(evaluator: Evaluator) -> Form | None:
+    problem = evaluator.problem
+    if evaluator.form == Form.ROW_NET and problem.settings.max_coef == np.inf:
+        return Form.GRAM_NET if suits_net_gram(problem) else None
+    return Form.GRAM_RIDGE if evaluator.form == Form.PRIMAL else None
+
+
 def may_expand(evaluator: Evaluator) -> bool:
     problem = evaluator.problem
     family, splits = problem.family, problem.splits
-    if not family.is_diagonal or family.is_least_squares or evaluator.form != Form.PRIMAL:
+    if not family.is_diagonal or family.is_least_squares or _gram_form(evaluator) is None:
         return False
     if splits.portions is not None or splits.leave_one_out or splits.whole > _MOST_FOLDS:
         return False
@@ -51,8 +59,22 @@ class Expanded(Evaluator):
             )
             for part, rows in zip(parts, blocks, strict=True)
         ]
-        self._folds = self._whole = Folds(problem, problem.splits, Form.GRAM_RIDGE, self.threads)
+        form = _gram_form(exact)
+        assert form is not None
+        self._folds = self._whole = Folds(problem, problem.splits, form, self.threads)
         self._folds.moments = sums
+
+    def as_ridge(self) -> "Expanded":
+        """The same expansion under a ridge penalty."""
+        ridge = object.__new__(Expanded)
+        exact = self._exact.with_changes(settings=Settings())
+        folds = Folds(exact.problem, exact.problem.splits, Form.GRAM_RIDGE, self.threads)
+        folds.take_moments(self._folds)
+        vars(ridge).update(vars(self) | vars(exact), _exact=exact, _folds=folds, _whole=folds)
+        return ridge
+
+    def entry_levels(self) -> Array:
+        return self._exact.entry_levels()
 
     def _expansion(self, eta: Array) -> Array:
         """Each row's weighted deviance, to second order."""

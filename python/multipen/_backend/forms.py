@@ -90,14 +90,18 @@ def _quadratic_form(problem: Problem) -> Form:
     return Form.ITERATIVE if problem.family.is_diagonal else Form.ROW_NET
 
 
-def _net_form(problem: Problem) -> Form:
+def suits_net_gram(problem: Problem) -> bool:
+    """Whether an elastic net's least squares is cheaper on fold statistics than on the rows."""
     design, n, p = problem.design, problem.data.n_rows, problem.design.n_columns
     # A single fit needs only the Gram matrix of its own support, unless X is too tall to copy.
     worthwhile = p <= 1.3 * problem.n_train and (not problem.one_fit or p <= max(256, n / 50))
     # The Gram matrix of very sparse columns is far larger than they are.
     compact = p <= 300 or p * p <= 20 * (design.n_stored or p * p)
-    suits = worthwhile and compact and p <= _LARGEST_NET_GRAM
-    return Form.GRAM_NET if suits and _grams_serve(problem) else Form.ROW_NET
+    return worthwhile and compact and p <= _LARGEST_NET_GRAM
+
+
+def _net_form(problem: Problem) -> Form:
+    return Form.GRAM_NET if suits_net_gram(problem) and _grams_serve(problem) else Form.ROW_NET
 
 
 def choose_form(problem: Problem) -> Form:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from multipen._backend.evaluator import Evaluator
+from multipen._backend.expansion import Expanded
 from multipen._backend.problem import Problem
 from multipen._input.responses import read_targets
 from multipen._input.splits import no_splits
@@ -48,6 +49,8 @@ def ridge_likelihood(evaluator: Evaluator) -> Evaluator:
     """
     if evaluator.has_evidence:
         return evaluator
+    if isinstance(evaluator, Expanded):
+        return evaluator.as_ridge()
     problem = evaluator.problem
     if evaluator.form.uses_grams:
         return evaluator.with_changes(settings=Settings())

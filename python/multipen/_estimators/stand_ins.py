@@ -80,8 +80,9 @@ def select_on_stand_ins(
         return _scored(exact, select(exact.for_search(n_folds)))
     if expanded := on_expansions(exact, space, choose):
         found, model = expanded
-        # The folds then start from the fit to all rows.
-        exact.evidence(found.lambdas[0], exact.targets, VALUE)
+        if exact.has_evidence:
+            # The folds then start from the fit to all rows.
+            exact.evidence(found.lambdas[0], exact.targets, VALUE)
         scored = _scored(exact, found)
         if _holds(abs(found.losses[0] / scored.losses[0] - 1), model, found.lambdas[0]):
             return scored

@@ -168,7 +168,7 @@ def make_splits(cv: Any, data: Data, random_state: Any) -> Splits:
         warnings.filterwarnings("ignore", "The least populated class")
         splits = from_pairs(_pairs(cv, data), data)
     require(splits.whole > 0, "the number of splits in cv", splits.whole, "at least 1")
-    if groups is not None:
+    if groups is not None and not _blocks_hold_whole_groups(splits, groups):
         _require_whole_groups(splits, groups)
     return splits
 
@@ -179,6 +179,14 @@ def _balanced_groups(n_folds: int, data: Data, random_state: Any) -> Iterator[tu
     labels = check_random_state(random_state).permutation(data.groups.max() + 1)[data.groups]
     splitter = model_selection.GroupKFold(check_count("cv", n_folds, 2))
     yield from splitter.split(labels, groups=labels)
+
+
+def _blocks_hold_whole_groups(splits: Splits, groups: Array) -> bool:
+    rows = np.concatenate(splits.blocks)
+    blocks = np.repeat(np.arange(len(splits.blocks)), list(map(len, splits.blocks)))
+    block_of_group = np.empty(groups.max() + 1, dtype=np.intp)
+    block_of_group[groups[rows]] = blocks
+    return bool((block_of_group[groups[rows]] == blocks).all())
 
 
 def _require_whole_groups(splits: Splits, groups: Array) -> None:
