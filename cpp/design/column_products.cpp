@@ -11,7 +11,7 @@ namespace multipen {
 namespace {
 
 // Several vectors are met in strips of this many rows, which stay in the cache.
-constexpr Index kStripRows = 1024;
+constexpr Index kStripRows = 512;
 // A column that several predictors use is multiplied by all at once, unless under this share of
 // those products are wanted.
 constexpr double kLeastWantedShare = 0.25;

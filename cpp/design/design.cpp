@@ -12,6 +12,10 @@ namespace {
 
 // The side of a block of entries that fits in the second-level cache.
 constexpr Index kBlock = 256;
+// So many rows of one column fit in the first-level cache.
+constexpr Index kSummedRows = 1024;
+// With no more columns than this, a block takes that many rows too.
+constexpr Index kThinColumns = 12;
 // A threaded task takes at least this many operations, and one pass has about kTasks of them.
 constexpr double kTaskCost = 3e7;
 constexpr double kTasks = 16;
@@ -55,10 +59,13 @@ void Design::sum_pieces(const std::vector<Indices>& pieces, const VectorIn& weig
   for (Index b = 0; b < count(pieces); ++b) {
     sums[b].clear(cols_ - n_levels_, n_levels_, y.cols());
     longest = std::max(longest, count(pieces[b]));
-    const Vector w = pick_rows(weights, pieces[b]);
-    sums[b].weight = w.sum();
-    for (Index t = 0; t < y.cols(); ++t) {
-      sums[b].yy[t] = w.dot(pick_rows(y.col(t), pieces[b]).col(0).cwiseAbs2());
+    for (Index first = 0; first < count(pieces[b]); first += kSummedRows) {
+      const Indices some = slice(pieces[b], first, kSummedRows);
+      const Vector w = pick_rows(weights, some);
+      sums[b].weight += w.sum();
+      for (Index t = 0; t < y.cols(); ++t) {
+        sums[b].yy[t] += w.dot(pick_rows(y.col(t), some).col(0).cwiseAbs2());
+      }
     }
   }
   // Pieces take turns, so that rows which share cache lines are read close together.
@@ -121,8 +128,9 @@ Gram Design::gram(const Vector& weights) const {
 void Design::sum_products(const Indices& rows, const VectorIn& weights, const MatrixIn& y,
                           Moments& sums, Matrix& buffer) const {
   const Indices cols = range(0, cols_);
-  for (Index first = 0; first < count(rows); first += kBlock) {
-    const Indices some = slice(rows, first, kBlock);
+  const Index step = cols_ <= kThinColumns ? kSummedRows : kBlock;
+  for (Index first = 0; first < count(rows); first += step) {
+    const Indices some = slice(rows, first, step);
     const View<double> x = block(some, cols, buffer);
     const Vector w = pick_rows(weights, some);
     add_product(sums.xx.dense, view(x.transpose()), w, x, Part::kLower);

@@ -301,17 +301,23 @@ class TableDesign final : public Design {
 
   void add_indicator_products(const RowBlock& block, const Vector& weights, Raw& sums,
                               Vector& own) const {
-    for_each_one(block, [&](Index i, Index j, Indicators::Span earlier, const double* numbers) {
+    // Copies, which the compiler need not read again after each store.
+    const Index n_bands = bands_.n_bands();
+    auto by_number = Matrix::Map(sums.numbers.data(), padded_numbers(), indicators_.size());
+    auto by_mark = Matrix::Map(sums.indicators.data(), n_marks_, indicators_.size());
+    for_each_one(block, [&, n_bands, by_number, by_mark](Index i, Index j, Indicators::Span earlier,
+                                                         const double* numbers) mutable {
       const double weight = weights[i];
       own[j] += weight;
-      for (Index a = 0; a < bands_.n_bands(); ++a) {
+      for (Index a = 0; a < n_bands; ++a) {
         const Index start = bands_.start(a) + block.bands.piece(i, a);
         sums.bands.block<4, 1>(start, j) += weight * block.bands.at(a, i);
       }
-      for (Index k = 0; k < sums.numbers.rows(); k += 4) {
-        sums.numbers.block<4, 1>(k, j) += weight * Four::Map(numbers + k);
+      for (Index k = 0; k < by_number.rows(); k += 4) {
+        by_number.block<4, 1>(k, j) += weight * Four::Map(numbers + k);
       }
-      for (const std::int32_t other : earlier) sums.indicators(other, j) += weight;
+      double* marks = by_mark.col(j).data();
+      for (const std::int32_t other : earlier) marks[other] += weight;
     });
   }
 

@@ -32,9 +32,9 @@ namespace lines {
 
 constexpr int kLanes = Eigen::internal::packet_traits<double>::size;
 
-// Over whole steps of kSize entries from i on. Leaves i after them.
+// Over whole steps of kSize entries from i on. Returns the position after them.
 template <int kSize, int kWidth, typename Lines>
-void add_dots(const Lines& x, const double* v, Index stride, Index& i, Index end, LineSums& out) {
+Index add_dots(const Lines& x, const double* v, Index stride, Index i, Index end, LineSums& out) {
   std::array<std::array<Lanes<kSize>, kWidth>, kLinesAtOnce> sums;
   for (auto& row : sums) row.fill(Lanes<kSize>::Zero());
   for (; i + kSize <= end; i += kSize) {
@@ -49,11 +49,12 @@ void add_dots(const Lines& x, const double* v, Index stride, Index& i, Index end
   for (int a = 0; a < kLinesAtOnce; ++a) {
     for (int b = 0; b < kWidth; ++b) out(a, b) += sums[a][b].sum();
   }
+  return i;
 }
 
 template <int kSize, int kWidth, typename Lines>
-void add_multiples(const Lines& x, const LineSums& coefs, Index& i, Index end, double* v,
-                   Index stride) {
+Index add_multiples(const Lines& x, const LineSums& coefs, Index i, Index end, double* v,
+                    Index stride) {
   for (; i + kSize <= end; i += kSize) {
     std::array<Lanes<kSize>, kLinesAtOnce> entries;
 #pragma GCC unroll 4
@@ -66,6 +67,7 @@ void add_multiples(const Lines& x, const LineSums& coefs, Index& i, Index end, d
       Lanes<kSize>::Map(v + (b * stride) + i) = sum;
     }
   }
+  return i;
 }
 
 // Calls use(width as a constant).
@@ -84,8 +86,8 @@ template <typename Lines>
 LineSums line_dots(const Lines x, const MatrixIn& v) {
   LineSums sums = LineSums::Zero();
   lines::with_width(v.cols(), [&](auto width) {
-    Index i = 0;
-    lines::add_dots<lines::kLanes, width()>(x, v.data(), v.outerStride(), i, v.rows(), sums);
+    const Index i =
+        lines::add_dots<lines::kLanes, width()>(x, v.data(), v.outerStride(), 0, v.rows(), sums);
     if (i < v.rows()) lines::add_dots<1, width()>(x, v.data(), v.outerStride(), i, v.rows(), sums);
   });
   return sums;
@@ -97,8 +99,7 @@ void add_line_multiples(const Lines x, const LineSums coefs, Eigen::Ref<Matrix> 
   const Index size = v.rows();
   const Index stride = v.outerStride();
   lines::with_width(v.cols(), [&, out = v.data()](auto width) {
-    Index i = 0;
-    lines::add_multiples<lines::kLanes, width()>(x, coefs, i, size, out, stride);
+    const Index i = lines::add_multiples<lines::kLanes, width()>(x, coefs, 0, size, out, stride);
     lines::add_multiples<1, width()>(x, coefs, i, size, out, stride);
   });
 }

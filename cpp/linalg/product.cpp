@@ -1,5 +1,6 @@
 #include "linalg/product.hpp"
 
+#include "linalg/lines.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/parallel.hpp"
 
@@ -10,6 +11,7 @@ namespace multipen {
 namespace {
 
 namespace simd = Eigen::internal;
+using ColumnMajor = Eigen::Map<const Matrix, 0, Eigen::OuterStride<>>;
 
 template <typename T>
 constexpr Index kLanes = simd::packet_traits<T>::size;
@@ -105,26 +107,38 @@ void pack(const View<double>& m, Index row, Index rows, Index col, Index depth, 
 void add_inner_products(Eigen::Ref<Matrix>& c, const View<double>& a, const double* scales,
                         const View<double>& b, Part part) {
   const Index depth = a.cols();
-  Vector scaled(depth);
-  for (Index j = 0; j < c.cols(); ++j) {
-    scaled = Vector::Map(b.col(j).data(), depth);
-    if (scales != nullptr) scaled.array() *= Eigen::ArrayXd::Map(scales, depth);
-    for (Index i = part == Part::kLower ? j : 0; i < c.rows(); ++i) {
-      c(i, j) += Vector::Map(a.row(i).data(), depth).dot(scaled);
+  Matrix scaled;
+  if (scales != nullptr) {
+    scaled = Vector::Map(scales, depth).asDiagonal() *
+             ColumnMajor(b.data(), depth, b.cols(), b.colStride());
+  }
+  const View<double> v = scales == nullptr ? b : view(scaled);
+  for (Index top = 0; top < c.rows(); top += kLinesAtOnce) {
+    // The last row fills up the last set.
+    const Index used = std::min<Index>(kLinesAtOnce, c.rows() - top);
+    PlainLines<double> lines{};
+    for (Index i = 0; i < kLinesAtOnce; ++i)
+      lines.starts[i] = a.row(top + std::min(i, used - 1)).data();
+    const Index last = part == Part::kLower ? std::min(top + used, c.cols()) : c.cols();
+    for (Index j = 0; j < last; j += kVectorsAtOnce) {
+      const Index width = std::min<Index>(kVectorsAtOnce, last - j);
+      c.block(top, j, used, width) +=
+          line_dots(lines, ColumnMajor(v.col(j).data(), depth, width, v.colStride()))
+              .topLeftCorner(used, width);
     }
   }
 }
 
 void add_thin_product(Eigen::Ref<Matrix>& c, const View<double>& a, const double* scales,
                       const View<double>& b) {
-  using Columns = Eigen::Map<const Matrix, 0, Eigen::OuterStride<>>;
   for (Index j = 0; j < b.cols(); ++j) {
     Vector v = b.col(j);
     if (scales != nullptr) v.array() *= Eigen::ArrayXd::Map(scales, v.size());
     if (a.rowStride() == 1) {
-      c.col(j).noalias() += Columns(a.data(), a.rows(), a.cols(), a.colStride()) * v;
+      c.col(j).noalias() += ColumnMajor(a.data(), a.rows(), a.cols(), a.colStride()) * v;
     } else {
-      c.col(j).noalias() += Columns(a.data(), a.cols(), a.rows(), a.rowStride()).transpose() * v;
+      c.col(j).noalias() +=
+          ColumnMajor(a.data(), a.cols(), a.rows(), a.rowStride()).transpose() * v;
     }
   }
 }
