@@ -114,13 +114,19 @@ Matrix SmootherFold::losses() {
   return values;
 }
 
+// Each digit costs as much as the one before. A single fit, which the user reads, gets twice as
+// many as the model asks for.
+double SmootherFold::single_fit_tol() const {
+  return std::max(kStepTol, std::pow(std::min(data_.model->tol, 1.0), 2));
+}
+
 Trace SmootherFold::walk(const Matrix& lambdas, Want want, Accuracy accuracy) {
   Trace trace{{}, Vector::Zero(lambdas.cols())};
   double tol = accuracy == Accuracy::kSearch ? kSearchStepTol : kStepTol;
-  if (smoother_->is_iterative()) {
-    // Each digit costs as much as the one before. A single fit, which the user reads, gets more.
-    const bool polish = want == Want::kCoefficients && lambdas.cols() == 1;
-    tol = std::max(tol, std::pow(std::min(data_.model->tol, 1.0), polish ? 2 : 1));
+  if (want == Want::kCoefficients && lambdas.cols() == 1) {
+    tol = std::max(tol, single_fit_tol());
+  } else if (smoother_->is_iterative()) {
+    tol = std::max(tol, std::min(data_.model->tol, 1.0));
   }
   for (Index m = 0; m < lambdas.cols(); ++m) {
     if (!solve(lambdas.col(m), tol) && want == Want::kCoefficients) continue;
@@ -190,7 +196,7 @@ Vector SmootherFold::edf(const Vector& lambdas) {
 }
 
 Matrix SmootherFold::signals(const Vector& lambdas) {
-  solve(lambdas, kStepTol);
+  solve(lambdas, single_fit_tol());
   Matrix fit = smoother_->predict(state_);
   if (data_.model->intercept) fit.rowwise() -= (train().transpose() * fit).eval();
   const Matrix weighted = train().asDiagonal() * fit;

@@ -52,6 +52,7 @@ class SmootherFold : public Fold {
   const Matrix& eta();
   const Loss& scoring_loss(Index target);
   bool needs_correction() const;
+  double single_fit_tol() const;
   // These two are the smoother's, but with the loss's true Hessian.
   Matrix solve_hessian(const Matrix& b);
   Sensitivity sensitivity(const Matrix& adjoint, Order order);
