@@ -26,9 +26,11 @@ def plain_span(evaluator: Evaluator, centres: Array | None = None) -> Span:
     if evaluator.is_smooth:
         return ranges.ridge_span(size, squares, wide=problem.is_wide)
     l1_ratios = problem.settings.ratios
+    # A proposal's prior makes a second minimum far below the first unlikely to win.
+    dear = centres is not None and not evaluator.form.uses_grams
     centres = np.zeros(size) if centres is None else centres
     return ranges.net_span(
-        squares, l1_ratios, evaluator.entry_levels(), centres, wide=problem.is_wide
+        squares, l1_ratios, evaluator.entry_levels(), centres, wide=problem.is_wide, dear=dear
     )
 
 

@@ -87,11 +87,12 @@ def net_centres(
 
 
 def net_span(
-    squares: Array, l1_ratios: Array, entries: Array, centres: Array, *, wide: bool
+    squares: Array, l1_ratios: Array, entries: Array, centres: Array, *, wide: bool, dear: bool
 ) -> Span:
     """Each argument but the first has a row for each target, or a single one for all.
 
-    `entries` are each group's least penalty that keeps all its coefficients at zero.
+    `entries` are each group's least penalty that keeps all its coefficients at zero. `dear` says
+    that small penalties cost far more to fit, as they do in any wide model.
     """
 
     def below(entry: Array, l1_ratio: float, centre: Array) -> Span:
@@ -114,7 +115,7 @@ def net_span(
         )
         # A fold, or a group beside the others, can need more than the top to stay at zero. Past its
         # minimum a wide fit's support grows fast, and with it the cost.
-        return Span(np.full(len(centre), low), centre + start + 2, centre, shifts, wide)
+        return Span(np.full(len(centre), low), centre + start + 2, centre, shifts, wide or dear)
 
     centres, l1_ratios = np.broadcast_to(centres, entries.shape), np.resize(l1_ratios, len(entries))
     own = tuple(map(below, entries, l1_ratios, centres))
