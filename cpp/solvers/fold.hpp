@@ -105,6 +105,8 @@ struct Problem {
   bool joint = false;
   // How many neighbouring points one task solves in a row.
   Index chunk = 1;
+  // About the memory that a fold holds, where that is known in advance.
+  double fold_bytes = kInfinity;
 };
 
 }  // namespace multipen

@@ -6,9 +6,10 @@
 namespace multipen {
 namespace {
 
-// Folds are kept for this many splits, and this many targets that need a fold each. Of any further
-// split only the warm start is kept.
+// Folds are kept for this many splits, or as many as these bytes hold, and for this many targets
+// that need a fold each. Of any further split only the warm start is kept.
 constexpr Index kKeptSplits = 26;
+constexpr double kKeptBytes = 2.5e8;
 constexpr Index kKeptTargets = 8;
 // A longer walk gains little from a warm start, and frees its fold for the next to use the memory.
 constexpr Index kKeptWalk = 40;
@@ -34,7 +35,7 @@ std::unique_ptr<Fold> Surface::take(Index split, const Indices& targets) {
 
 void Surface::keep(Index split, const Indices& targets, std::unique_ptr<Fold> fold) {
   Kept kept{targets, nullptr, {}};
-  if (split < kKeptSplits) {
+  if (split < kKeptSplits || static_cast<double>(split) * problem_.fold_bytes < kKeptBytes) {
     kept.fold = std::move(fold);
   } else {
     kept.start = fold->warm_start();

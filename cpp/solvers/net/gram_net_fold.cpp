@@ -101,12 +101,14 @@ class GramNetFold final : public NetFold {
 
 Problem gram_net_problem(std::shared_ptr<const Model> model,
                          std::shared_ptr<const GramSplits> splits) {
+  // The training sums, a copy in single precision, and a factor.
+  const double bytes = 20 * std::pow(static_cast<double>(model->penalty.n_coefficients()), 2);
   return {
       [model = std::move(model), splits = std::move(splits)](Index split, const Indices& targets) {
         return std::make_unique<GramNetFold>(for_target(model, targets[0]), splits, split,
                                              targets[0]);
       },
-      false, kNetChunk};
+      false, kNetChunk, bytes};
 }
 
 }  // namespace multipen
