@@ -169,7 +169,7 @@ void Design::add_patch_product(Patch patch, Side side, const Matrix& v, Matrix& 
 Matrix Design::multiply(Side side, const Matrix& v) const {
   const bool by_rows = rows_ >= cols_;
   const Index length = std::max(rows_, cols_);
-  const double cost = static_cast<double>(std::min(rows_, cols_) * (40 + (2 * v.cols())));
+  const auto cost = static_cast<double>(std::min(rows_, cols_) * (40 + (2 * v.cols())));
   const Index n_tasks = std::max<Index>(1, length / task_size(length, cost, 0));
   const auto add = [&](Index task, Matrix& sums) {
     const Index first = length * task / n_tasks;

@@ -377,8 +377,8 @@ class TableDesign final : public Design {
   }
 
   double pass_cost() const override {
-    return static_cast<double>((300 * bands_.n_bands()) + (100 * indicators_.n_ones() / rows()) +
-                               (60 * n_numbers_));
+    const Index scattered = (300 * bands_.n_bands()) + (100 * indicators_.n_ones() / rows());
+    return static_cast<double>(scattered + (60 * n_numbers_));
   }
 
   double call_cost() const override {
