@@ -51,6 +51,18 @@ def test_the_default_obeys_every_limit(kind, monkeypatch):
 
 
 @pytest.mark.usefixtures("eight_cores")
+def test_a_blas_built_without_threads_sets_no_limit(monkeypatch):
+    pools = [
+        SimpleNamespace(num_threads=1, threading_layer="disabled"),
+        SimpleNamespace(num_threads=4, threading_layer="pthreads"),
+    ]
+    controller = SimpleNamespace(lib_controllers=pools)
+    monkeypatch.setattr(threads, "ThreadpoolController", lambda: controller)
+    monkeypatch.setattr(threads, "_native_pools", threads._native_pools.__wrapped__)
+    assert thread_count(None) == 4
+
+
+@pytest.mark.usefixtures("eight_cores")
 @pytest.mark.parametrize("backend", ["threading", "multiprocessing"])
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_joblibs_workers_take_one_thread_each(backend):

@@ -34,7 +34,9 @@ def _usable_cores(process: int) -> int:
 @cache
 def _native_pools() -> list[Any]:
     """Those of BLAS and OpenMP. Finding them takes milliseconds, but reading a limit is cheap."""
-    return list(ThreadpoolController().lib_controllers)
+    pools = ThreadpoolController().lib_controllers
+    # Some packages bundle an OpenBLAS that was built without threads, and its 1 is nobody's limit.
+    return [pool for pool in pools if getattr(pool, "threading_layer", None) != "disabled"]
 
 
 def _allowed_threads(cores: int) -> int:
