@@ -1,5 +1,7 @@
 #include "linalg/gram.hpp"
 
+#include <algorithm>
+
 #include "linalg/product.hpp"
 #include "runtime/memory.hpp"
 
@@ -52,6 +54,23 @@ Vector Gram::quadratic_forms(const Matrix& coefs) const {
       2 * product(cross.transpose(), coefs.topRows(n_dense())) + levels.asDiagonal() * own;
   forms += image.cwiseProduct(own).colwise().sum();
   return forms;
+}
+
+Gram Gram::among(const Indices& cols) const {
+  const auto first_level = std::lower_bound(cols.begin(), cols.end(), n_dense());
+  const Indices others(cols.begin(), first_level);
+  Indices own(first_level, cols.end());
+  for (Index& level : own) level -= n_dense();
+  return {dense(others, others), cross(others, own), levels(own)};
+}
+
+void Gram::add_level_products(const Vector& scales, Matrix& sum) const {
+  constexpr Index kLevelsAtOnce = 256;
+  for (Index first = 0; first < scales.size(); first += kLevelsAtOnce) {
+    const Index size = std::min(kLevelsAtOnce, scales.size() - first);
+    const auto some = cross.middleCols(first, size);
+    add_product(sum, view(some), scales.segment(first, size), view(some.transpose()), Part::kLower);
+  }
 }
 
 }  // namespace multipen

@@ -19,6 +19,10 @@ struct Gram {
   Matrix times(const Matrix& m) const;
   // θ'Gθ for each column.
   Vector quadratic_forms(const Matrix& coefs) const;
+  // That of the given columns, which are in order.
+  Gram among(const Indices& cols) const;
+  // sum += cross diag(scales) cross', in the lower triangle.
+  void add_level_products(const Vector& scales, Matrix& sum) const;
 
   Matrix dense;   // among the other columns
   Matrix cross;   // a column for each level

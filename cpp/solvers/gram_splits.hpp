@@ -19,6 +19,8 @@ class GramSplits {
   GramSplits(std::vector<std::shared_ptr<const Moments>> blocks, std::vector<BlockSplit> splits,
              std::shared_ptr<const Rows> rows, std::vector<RowSet> block_rows);
 
+  // Those of one Gram matrix.
+  Index n_entries() const { return blocks_[0]->xx.n_dense() * blocks_[0]->xx.size(); }
   // Mean products over the training rows. They are sums of blocks and never differences, so an
   // outlier in the held-out rows costs no digits.
   // They are shared among the folds that hold them, and freed with the last.

@@ -56,7 +56,7 @@ LINEAR = {
 def both_ways(monkeypatch, make):
     eliminated = make()
     monkeypatch.setattr(design, "FEW_LEVELS", 10**6)
-    monkeypatch.setattr(linear, "suits_codes", lambda table, groups: False)
+    monkeypatch.setattr(linear, "suits_codes", lambda *arguments: False)
     return eliminated, make()
 
 
@@ -97,6 +97,43 @@ def test_a_linear_fit(outcome, monkeypatch):
     assert_allclose(ours._eta(X, None), dense._eta(X, None), 1e-5, 1e-6)
 
 
+NETS = [
+    ("gaussian", mp.MultiGroupElasticNet(lambdas=0.02)),
+    ("gaussian", mp.MultiGroupElasticNet(lambdas=1e-4, l1_ratio=1.0)),
+    ("gaussian", mp.MultiGroupElasticNet(lambdas=0.01, fit_intercept=False, standardize=False)),
+    ("gaussian", mp.MultiGroupElasticNet(lambdas=0.01, max_coef=0.05)),
+    ("gaussian", mp.MultiGroupElasticNet(feature_groups=range(6), lambdas=[0.1, 0, 0, 9, 1, 1])),
+    ("targets", mp.MultiGroupElasticNet(lambdas=0.01, unpenalized=["kind"])),
+    ("poisson", mp.MultiGroupElasticNet(lambdas=0.01, family="poisson")),
+    ("classes", mp.MultiGroupLogistic(lambdas=0.003, l1_ratio=0.5)),
+    ("cox", mp.MultiGroupCox(lambdas=0.01, l1_ratio=0.5)),
+]
+
+
+@pytest.mark.filterwarnings("ignore:.*dependent")
+@pytest.mark.parametrize(("outcome", "model"), NETS)
+def test_an_elastic_net_fit(outcome, model, monkeypatch):
+    assert model._problem(X, Y[outcome], None, None).design.n_levels == LEVELS
+    ours, dense = both_ways(monkeypatch, lambda: clone(model).fit(X, Y[outcome], WEIGHTS))
+    assert_allclose(ours._eta(X, None), dense._eta(X, None), 1e-5, 1e-5)
+
+
+@pytest.mark.parametrize("l1_ratio", [0.5, 1.0])
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_an_elastic_nets_losses_derivatives_and_degrees_of_freedom(family, l1_ratio, monkeypatch):
+    def evaluate():
+        model = mp.MultiGroupElasticNet(
+            feature_groups=range(6), family=family, l1_ratio=l1_ratio, tol=1e-11
+        )
+        evaluator = mp.ValidationSurface(model, X, Y[family], 4, sample_weight=WEIGHTS)._evaluator
+        point = np.geomspace(1e-3, 1e-2, 6), evaluator.targets
+        path = evaluator.losses(np.geomspace(100, 0.1, 20)[:, None] * point[0], point[1]).values
+        return [path, *evaluator.derivatives(*point, HESSIAN)[:4], evaluator.edf(*point)]
+
+    for found, expected in zip(*both_ways(monkeypatch, evaluate), strict=True):
+        assert_allclose(found, expected, 1e-4, 1e-6)
+
+
 @pytest.mark.parametrize(("family", "cv"), [("gaussian", 4), ("gaussian", "loo"), ("poisson", 4)])
 @pytest.mark.parametrize(
     "model", [mp.AdditiveSpline(), mp.MultiGroupRidge(feature_groups=range(6))]
@@ -117,7 +154,12 @@ def test_losses_likelihoods_and_their_derivatives(model, family, cv, monkeypatch
 
 
 @pytest.mark.parametrize(
-    "model", [mp.AdditiveSplineCV(select=True), mp.MultiGroupRidgeCV(feature_groups=range(6))]
+    "model",
+    [
+        mp.AdditiveSplineCV(select=True),
+        mp.MultiGroupRidgeCV(feature_groups=range(6)),
+        mp.MultiGroupElasticNetCV(feature_groups=range(6)),
+    ],
 )
 def test_the_default_tuning(model, monkeypatch):
     ours, dense = both_ways(monkeypatch, lambda: clone(model).fit(X, NOISY))

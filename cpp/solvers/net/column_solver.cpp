@@ -69,7 +69,7 @@ Vector ColumnSolver::image(const Indices& rows, const Indices& cols, const Vecto
 
 Iterate ColumnSolver::iterate(const Indices& support, const Vector& l2, const Vector& b,
                               double accuracy, Index max_iterations) const {
-  const Vector ridge = l2 + 1e-12 * diagonal_(support);
+  const Vector ridge = l2 + kSupportDamping * diagonal_(support);
   Eigen::ArrayXd pivots = ridge + diagonal_(support);
   if (count(support) > weights_.size()) {
     // Scaled by the ridge, all eigenvalues but one for each row are equal.

@@ -1,5 +1,5 @@
-#include "linalg/product.hpp"
 #include "solvers/net/batch_solver.hpp"
+#include "solvers/net/level_solver.hpp"
 #include "solvers/net/net_fold.hpp"
 
 namespace multipen {
@@ -14,14 +14,23 @@ class GramNetFold final : public NetFold {
         split_(split),
         target_(target),
         cols_(range(0, model_->penalty.n_coefficients())),
-        train_(splits_->train(split)) {
+        train_(splits_->train(split)),
+        solver_(solver_for(train_->xx)) {
     const Moments& train = *train_;
-    solver_.set_gram(train.xx.dense, 0);
     solver_.anchor(Vector::Zero(count(cols_)), train.xy.col(target), train.yy[target],
                    std::sqrt(train.yy[target]));
   }
 
  private:
+  NetSolver& solver_for(const Gram& gram) {
+    if (gram.n_levels() == 0) {
+      dense_solver_.set_gram(gram.dense, 0);
+      return dense_solver_;
+    }
+    level_solver_.set_gram(gram);
+    return level_solver_;
+  }
+
   Vector dense(const NetSolution& fit) const {
     Vector theta = Vector::Zero(count(cols_));
     for (Index i = 0; i < fit.values.size(); ++i) theta[fit.support[i]] = fit.values[i];
@@ -31,8 +40,8 @@ class GramNetFold final : public NetFold {
   Path solve(const Matrix& lambdas, double tol) override {
     Path path;
     // Along one penalty's path, with a ridge part, extrapolation leaves batches nothing to gain.
-    const bool batches_pay =
-        model_->penalty.has_l1() && (!model_->penalty.has_l2() || lambdas.rows() > 1);
+    const bool batches_pay = train_->xx.n_levels() == 0 && model_->penalty.has_l1() &&
+                             (!model_->penalty.has_l2() || lambdas.rows() > 1);
     Index batch_below = batches_pay ? std::numeric_limits<Index>::max() : 0;
     while (count(path) < lambdas.cols()) {
       if (!path.empty() && count(path.back().support) < batch_below) {
@@ -50,7 +59,7 @@ class GramNetFold final : public NetFold {
 
   // Extends the path for as long as batches pay.
   void solve_in_batches(const Matrix& lambdas, double tol, Path& path) {
-    BatchSolver batches(*model_, solver_, train_->xy.col(target_), train_->yy[target_]);
+    BatchSolver batches(*model_, dense_solver_, train_->xy.col(target_), train_->yy[target_]);
     std::vector<BatchSolver::Fit> fits{
         {lambdas.col(count(path) - 1), solver_.theta(), solver_.correlations()}};
     while (!fits.empty()) {
@@ -71,7 +80,7 @@ class GramNetFold final : public NetFold {
   }
 
   Vector training_means(const Indices& cols) const override {
-    return train_->xx.dense.col(0)(cols);
+    return pick_rows(train_->xx.times(Matrix::Identity(count(cols_), 1)), cols);
   }
 
   Vector loss_gradient(const NetSolution& fit) const override {
@@ -85,8 +94,8 @@ class GramNetFold final : public NetFold {
   Slopes slopes(const Sensitivity& sensitivity, const NetSolution& fit,
                 const Vector& /*adjoint*/) const override {
     const Moments& held = splits_->validation(split_);
-    const Matrix curvature = 2 / held.weight * held.xx.dense(fit.support, fit.support);
-    return loss_slopes(sensitivity, sensitivity.moves, product(curvature, sensitivity.moves));
+    const Matrix images = 2 / held.weight * held.xx.among(fit.support).times(sensitivity.moves);
+    return loss_slopes(sensitivity, sensitivity.moves, images);
   }
 
   std::shared_ptr<const GramSplits> splits_;
@@ -94,7 +103,9 @@ class GramNetFold final : public NetFold {
   Index target_;
   Indices cols_;
   std::shared_ptr<const Moments> train_;
-  GramSolver solver_;
+  GramSolver dense_solver_;
+  LevelSolver level_solver_;
+  NetSolver& solver_;  // one of those
 };
 
 }  // namespace
@@ -102,7 +113,7 @@ class GramNetFold final : public NetFold {
 Problem gram_net_problem(std::shared_ptr<const Model> model,
                          std::shared_ptr<const GramSplits> splits) {
   // The training sums, a copy in single precision, and a factor.
-  const double bytes = 20 * std::pow(static_cast<double>(model->penalty.n_coefficients()), 2);
+  const double bytes = 20 * static_cast<double>(splits->n_entries());
   return {
       [model = std::move(model), splits = std::move(splits)](Index split, const Indices& targets) {
         return std::make_unique<GramNetFold>(for_target(model, targets[0]), splits, split,

@@ -196,8 +196,7 @@ Vector NetFold::edf(const Vector& lambdas) {
       return local.first->solve(local.second, penalty.l2, b);
     };
     if (!local.first->is_direct()) return estimated_edf(penalty, solve);
-    shares -=
-        solve(Matrix::Identity(count(support), count(support))).diagonal().cwiseProduct(penalty.l2);
+    shares -= local.first->inverse_diagonal(local.second, penalty.l2).cwiseProduct(penalty.l2);
   }
   return penalty.allot(shares);
 }

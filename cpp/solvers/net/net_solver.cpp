@@ -29,6 +29,10 @@ void NetSolver::anchor(Vector theta, Vector c, double misfit, double y_norm) {
   y_norm_ = std::max(y_norm, kTinyRoot);
 }
 
+Vector NetSolver::inverse_diagonal(const Indices& support, const Vector& l2) {
+  return solve(support, l2, Matrix::Identity(count(support), count(support))).diagonal();
+}
+
 double NetSolver::misfit(const Vector& c) const {
   return std::max(0.0, misfit_ - (theta_ - anchored_).dot(c_ + c));
 }

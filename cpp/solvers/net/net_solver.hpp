@@ -11,6 +11,10 @@
 
 namespace multipen {
 
+// Added to the support's diagonal, relatively. If the lasso's support is dependent, the Newton step
+// then runs along the null direction until a coefficient reaches zero.
+constexpr double kSupportDamping = 1e-12;
+
 // Stop when the gap is at most relative * objective + absolute.
 struct GapTarget {
   double relative = 0;
@@ -32,6 +36,8 @@ class NetSolver {
 
   // (G + diag(l2))^-1 b on the support.
   virtual Matrix solve(const Indices& support, const Vector& l2, const Matrix& b) = 0;
+  // The diagonal of that inverse, for a direct solver.
+  virtual Vector inverse_diagonal(const Indices& support, const Vector& l2);
   // Whether solve() is cheap for many right-hand sides.
   virtual bool is_direct() const = 0;
 

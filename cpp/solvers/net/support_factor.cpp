@@ -5,15 +5,9 @@
 #include "linalg/cholesky.hpp"
 #include "linalg/product.hpp"
 #include "runtime/memory.hpp"
+#include "solvers/net/net_solver.hpp"
 
 namespace multipen {
-namespace {
-
-// Added to the diagonal, relatively. If the lasso's support is dependent, the Newton step then runs
-// along the null direction until a coefficient reaches zero.
-constexpr double kDamping = 1e-12;
-
-}  // namespace
 
 Matrix SupportFactor::apply_inverse(Matrix b) const {
   solve_lower(lower_.topLeftCorner(size(), size()), b);
@@ -116,7 +110,7 @@ void SupportFactor::append(const Gram& gram, const Indices& cols, const Vector& 
     const double* column = gram.col(cols[j]).data();
     for (Index i = j; i < added; ++i) corner(i, j) = column[cols[i]];
   }
-  const Vector damping = kDamping * corner.diagonal().array() + kTiny;
+  const Vector damping = kSupportDamping * corner.diagonal().array() + kTiny;
   corner.diagonal() += l2 + damping;
   if (old > 0) {
     Matrix border = gram(order_, cols);

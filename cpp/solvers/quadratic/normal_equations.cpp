@@ -4,56 +4,28 @@
 
 namespace multipen {
 
-void NormalEquations::add_level_products(const Vector& scales, Matrix& sum) const {
-  constexpr Index kLevelsAtOnce = 256;
-  for (Index first = 0; first < scales.size(); first += kLevelsAtOnce) {
-    const Index size = std::min(kLevelsAtOnce, scales.size() - first);
-    const auto some = gram_->cross.middleCols(first, size);
-    add_product(sum, view(some), scales.segment(first, size), view(some.transpose()), Part::kLower);
-  }
-}
-
 void NormalEquations::factor(const Gram& gram, const Vector& lambdas) {
   gram_ = &gram;
   has_inverse_ = false;
   penalty_ = LocalPenalty(model_.penalty, lambdas);
   dense_penalty_ = LocalPenalty(model_.penalty, lambdas, range(0, gram.n_dense()));
-  const Eigen::ArrayXd pivots = gram.levels + penalty_.l2.tail(gram.n_levels());
-  level_variances_ = (pivots > 0).select(pivots.inverse(), 0);
-  const double noise = gram.n_dense() == 0 ? 0 : model_.gram_noise * gram.dense(0, 0);
-  const Vector floor = factor_.assign(gram.dense, dense_penalty_.l2, noise);
-  add_level_products(-level_variances_, factor_.matrix());
-  factor_.factor(floor);
+  factor_.factor(gram, penalty_.l2, gram.n_dense() == 0 ? 0 : model_.gram_noise * gram.dense(0, 0));
 }
 
 Matrix NormalEquations::solve(const Matrix& b) const {
-  const Index n_dense = gram_->n_dense();
-  const Index n_levels = gram_->n_levels();
-  if (n_levels == 0)
-    return has_inverse_ && b.cols() > 2 ? product(inverse_.dense, b) : factor_.solve(b);
-  Matrix x(b.rows(), b.cols());
-  auto levels = x.bottomRows(n_levels);
-  levels = level_variances_.asDiagonal() * b.bottomRows(n_levels);
-  x.topRows(n_dense) = factor_.solve(b.topRows(n_dense) - product(gram_->cross, levels));
-  levels -= level_variances_.asDiagonal() * product(gram_->cross.transpose(), x.topRows(n_dense));
-  return x;
+  const bool inverse_serves = has_inverse_ && gram_->n_levels() == 0 && b.cols() > 2;
+  return inverse_serves ? product(inverse_.dense, b) : factor_.solve(b);
 }
 
 const Gram& NormalEquations::inverse() {
-  if (has_inverse_) return inverse_;
-  factor_.invert(inverse_.dense, work_);
-  inverse_.cross = product(inverse_.dense, gram_->cross);
-  inverse_.levels.resize(gram_->n_levels());
-  for (Index l = 0; l < gram_->n_levels(); ++l) {
-    inverse_.cross.col(l) *= -level_variances_[l];
-    inverse_.levels[l] = level_variances_[l] * (1 - inverse_.cross.col(l).dot(gram_->cross.col(l)));
-  }
+  if (!has_inverse_) factor_.invert(inverse_, work_);
   has_inverse_ = true;
   return inverse_;
 }
 
 Covariance NormalEquations::covariance() {
-  return {inverse().dense, -gram_->cross * level_variances_.asDiagonal(), level_variances_};
+  return {inverse().dense, -gram_->cross * factor_.level_variances().asDiagonal(),
+          factor_.level_variances()};
 }
 
 Sensitivity NormalEquations::sensitivity(const Matrix& theta, const Matrix& adjoint,
@@ -79,9 +51,9 @@ Matrix NormalEquations::level_block_sums() const {
   sums.col(own) += with_dense;
   sums.row(own) += with_dense.transpose();
   // The levels' block of H^-1 is D^-1 plus a part of low rank, whose squares sum to a small trace.
-  const Eigen::ArrayXd shrinkage = weights * level_variances_.array();
+  const Eigen::ArrayXd shrinkage = weights * factor_.level_variances().array();
   Matrix low_rank = Matrix::Zero(n_dense, n_dense);
-  add_level_products(shrinkage * level_variances_.array(), low_rank);
+  gram_->add_level_products(shrinkage * factor_.level_variances().array(), low_rank);
   mirror(low_rank);
   low_rank = product(inverse_.dense, low_rank);
   sums(own, own) += (shrinkage * (2 * weights * inverse_.levels.array() - shrinkage)).sum() +
@@ -90,13 +62,13 @@ Matrix NormalEquations::level_block_sums() const {
 }
 
 void NormalEquations::add_determinant(Evidence& evidence, Order order) {
-  const auto is_used = level_variances_.array() > 0;
+  const auto is_used = factor_.level_variances().array() > 0;
   Vector used(gram_->size());
-  used.head(gram_->n_dense()) = factor_.independent();
+  used.head(gram_->n_dense()) = factor_.schur().independent();
   used.tail(gram_->n_levels()) = is_used.cast<double>();
-  const Eigen::ArrayXd variances = is_used.select(level_variances_, 1.0);
+  const Eigen::ArrayXd variances = is_used.select(factor_.level_variances(), 1.0);
   evidence.log_determinant =
-      factor_.log_determinant() - variances.log().sum() - penalty_.log_determinant(used);
+      factor_.schur().log_determinant() - variances.log().sum() - penalty_.log_determinant(used);
   if (order == Order::kValue) return;
   const Vector shrinkage = penalty_.l2_products(inverse().diagonal());
   evidence.edf = penalty_.allot(used) - shrinkage;
@@ -110,7 +82,7 @@ void NormalEquations::add_determinant(Evidence& evidence, Order order) {
 
 Slopes NormalEquations::trace_slopes(const Gram& u, Order order) {
   const Gram& inverse = this->inverse();
-  const Matrix loadings = -gram_->cross * level_variances_.asDiagonal();
+  const Matrix loadings = -gram_->cross * factor_.level_variances().asDiagonal();
   // The levels' rows of U F, as columns, and then F'U F.
   const Matrix images = u.cross + loadings * u.levels.asDiagonal();
   Matrix& projected = work_ = u.dense;
@@ -124,7 +96,7 @@ Slopes NormalEquations::trace_slopes(const Gram& u, Order order) {
   diagonal.head(u.n_dense()) = sandwich.diagonal();
   const Matrix spread = product(sandwich, loadings);
   for (Index l = 0; l < u.n_levels(); ++l) {
-    const double variance = level_variances_[l];
+    const double variance = factor_.level_variances()[l];
     diagonal[u.n_dense() + l] =
         (variance * ((variance * u.levels[l]) + (2 * images.col(l).dot(inverse.cross.col(l))))) +
         loadings.col(l).dot(spread.col(l));

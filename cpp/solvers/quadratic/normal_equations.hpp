@@ -1,14 +1,8 @@
-// Ridge in primal form: H = G + diag(the L2 weights), factored directly.
-//
-// Any levels are eliminated first. With D their diagonal block and C their cross products, what is
-// factored is the Schur complement R = H_dense - C D^-1 C', and
-//
-//   H^-1 = diag(0, D^-1) + F R^-1 F',   F = [I; -D^-1 C'].
-//
-// One parameter at most may act on the levels.
+// Ridge in primal form: H = G + diag(the L2 weights), factored directly. GramFactor says what C, D
+// and F are. One parameter at most may act on the levels.
 #pragma once
 
-#include "linalg/cholesky.hpp"
+#include "linalg/gram_factor.hpp"
 #include "solvers/sensitivity.hpp"
 
 namespace multipen {
@@ -35,16 +29,12 @@ class NormalEquations {
   Matrix block_sums(const Matrix& m) const;
   // The same for the squares of the entries of H^-1, over the pairs that have a level.
   Matrix level_block_sums() const;
-  // sum += C diag(scales) C', in the lower triangle.
-  void add_level_products(const Vector& scales, Matrix& sum) const;
 
   const Model& model_;
   const Gram* gram_ = nullptr;
   LocalPenalty penalty_;
   LocalPenalty dense_penalty_;
-  // D^-1, with zero for a level that has neither a row nor a penalty.
-  Vector level_variances_;
-  Cholesky factor_;
+  GramFactor factor_;
   Gram inverse_;
   bool has_inverse_ = false;
   Matrix work_;

@@ -73,7 +73,10 @@ class Folds:
         if problem is None or is_chunked(problem.data.table.values):
             return None
         response = problem.family.native(problem.baseline.y)
-        design = problem.design.native(self.threads)
+        if self._form == Form.ROW_NET:
+            design = problem.design.native_by_column(problem.data.table, self.threads)
+        else:
+            design = problem.design.native(self.threads)
         return core.Rows(design, response, problem.data.weights, problem.baseline.offset)
 
     @cached_property

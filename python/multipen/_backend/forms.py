@@ -93,6 +93,8 @@ def _quadratic_form(problem: Problem) -> Form:
 def suits_net_gram(problem: Problem) -> bool:
     """Whether an elastic net's least squares is cheaper on fold statistics than on the rows."""
     design, n, p = problem.design, problem.data.n_rows, problem.design.n_columns
+    if design.n_levels:
+        return True
     # A single fit needs only the Gram matrix of its own support, unless X is too tall to copy.
     worthwhile = p <= 1.3 * problem.n_train and (not problem.one_fit or p <= max(256, n / 50))
     # The Gram matrix of very sparse columns is far larger than they are.

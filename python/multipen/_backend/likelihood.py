@@ -55,7 +55,7 @@ def ridge_likelihood(evaluator: Evaluator) -> Evaluator:
     if evaluator.form.uses_grams:
         return evaluator.with_changes(settings=Settings())
     problem = replace(problem, settings=Settings(), splits=no_splits(problem.data.n_rows))
-    n_rows, n_columns = problem.n_train, problem.design.n_columns
+    n_rows, n_columns = problem.n_train, problem.design.n_dense
     # An elastic net's own fits cost about as much as its columns' Gram matrix, or less if wide.
     if min(n_rows, n_columns) <= _SAMPLE_ROWS or n_rows >= 10 * n_columns:
         whole = Evaluator(problem)

@@ -98,7 +98,7 @@ class Linear(Estimator):
         check_choice("fit_intercept", self.fit_intercept, (True, False))
         threads = thread_count(self.n_jobs, data.n_rows * data.table.n_columns / 100)
         labels, groups = column_groups(data.table, self.feature_groups, self.unpenalized)
-        by_codes = self._settings().is_quadratic and suits_codes(data.table, groups)
+        by_codes = suits_codes(data.table, groups, self._settings().is_quadratic)
         return (CodedDesign if by_codes else LinearDesign)(
             data,
             labels,

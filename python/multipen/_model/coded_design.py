@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from multipen._input.data import Data
 from multipen._input.feature_groups import UNPENALIZED
-from multipen._input.table import Table, indicator_sources
+from multipen._input.table import Table, indicator_sources, with_indicators
 from multipen._model.design import eliminated, level_bytes
-from multipen._model.linear_design import LinearDesign
+from multipen._model.linear_design import LinearDesign, sparse_native
 from multipen._runtime.memory import memory_limit
 from multipen._runtime.native import Array, core
 
@@ -16,6 +17,8 @@ from multipen._runtime.native import Array, core
 _WIDENING = 2
 # Beyond this many columns beside the largest category's, an iterative solver is faster.
 _MOST_DENSE = 2000
+# The same for an elastic net, which factorises again whenever its support changes.
+_MOST_NET_DENSE = 300
 
 
 def _last(table: Table, groups: Array) -> int | None:
@@ -24,13 +27,15 @@ def _last(table: Table, groups: Array) -> int | None:
     return eliminated({j: len(levels) for j, levels in categories if groups[j] != UNPENALIZED})
 
 
-def suits_codes(table: Table, groups: Array) -> bool:
-    """For a quadratic penalty on these groups of the table's columns."""
+def suits_codes(table: Table, groups: Array, quadratic: bool) -> bool:
+    """For a penalty on these groups of the table's columns."""
     if not table.categories:
         return False
     widths, last = np.bincount(indicator_sources(table)), _last(table, groups)
     n_levels = 0 if last is None else int(widths[last])
     n_dense = int(widths.sum()) - n_levels
+    if not quadratic and (last is None or n_dense > _MOST_NET_DENSE):
+        return False
     return bool(
         widths.sum() >= _WIDENING * table.n_columns
         and n_dense <= min(_MOST_DENSE, len(table.values))
@@ -82,3 +87,7 @@ class CodedDesign(LinearDesign):
         x = np.require(self.x, requirements="A")  # a worker's copy may not be aligned
         terms = [self._term(j) for j in sorted(range(x.shape[1]), key=lambda j: j == self.last)]
         return core.table_design(x, terms, self.intercept, self.n_levels, threads)
+
+    def native_by_column(self, table: Table, threads: int) -> core.Design:
+        x = sparse.csr_array(with_indicators(table).values)[:, self.order]
+        return sparse_native(x, self.centre[self.order], self.factor[self.order], self.intercept)

@@ -102,6 +102,10 @@ class Design(ABC):
             self._native = self._compile(threads)
         return self._native
 
+    def native_by_column(self, table: Table, threads: int) -> core.Design:
+        """The same for coordinate descent on the rows, where `table` is the design's own."""
+        return self.native(threads)
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 

@@ -35,6 +35,12 @@ def _canonical(x: Any) -> Any:
     return x
 
 
+def sparse_native(x: Any, centre: Array, factor: Array, intercept: bool) -> core.Design:
+    if centre.any():
+        x = x - sparse.csr_array(np.ones((x.shape[0], 1))) @ sparse.csr_array(centre[None])
+    return core.sparse_design(_canonical(x), factor, intercept)
+
+
 class LinearDesign(Design):
     """The columns (x - centre) * factor, after a column of ones if there is an intercept."""
 
@@ -107,11 +113,7 @@ class LinearDesign(Design):
         if self.n_stored is None:
             x = np.require(self.x, requirements="A")  # a worker's copy may not be aligned
             return core.dense_design(x, self.centre, self.factor, self.intercept)
-        x = self.x
-        if self.centre.any():
-            ones = sparse.csr_array(np.ones((x.shape[0], 1)))
-            x = _canonical(x - ones @ sparse.csr_array(self.centre[None]))
-        return core.sparse_design(x, self.factor, self.intercept)
+        return sparse_native(self.x, self.centre, self.factor, self.intercept)
 
     def moments(
         self, weights: Array, blocks: list[Array], y: Array, threads: int
