@@ -250,6 +250,8 @@ class Cox final : public Response {
  public:
   explicit Cox(Matrix y) : Response(std::move(y)), timeline_(this->y()) {}
 
+  bool is_diagonal() const override { return false; }
+
   std::unique_ptr<Loss> training_loss(Index /*target*/, const Weights& train) const override {
     return std::make_unique<CoxLoss>(timeline_, *train.shares, Level::kPinned);
   }

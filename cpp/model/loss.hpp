@@ -68,6 +68,8 @@ class Response {
   const Matrix& y() const { return y_; }
   // Whether the deviance is the weighted sum of (y - η)², so that one Newton step is exact.
   virtual bool is_least_squares() const { return false; }
+  // Whether its losses' Hessians are.
+  virtual bool is_diagonal() const { return true; }
   // How many linear predictors a row has. η holds them one after another, each for all rows.
   virtual Index n_predictors() const { return 1; }
   virtual std::unique_ptr<Loss> training_loss(Index target, const Weights& train) const = 0;

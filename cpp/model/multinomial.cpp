@@ -137,6 +137,8 @@ class Multinomial final : public Response {
 
   Index n_predictors() const override { return n_classes_; }
 
+  bool is_diagonal() const override { return false; }
+
   std::unique_ptr<Loss> training_loss(Index /*target*/, const Weights& train) const override {
     return std::make_unique<MultinomialLoss>(observed_, train);
   }

@@ -117,8 +117,8 @@ Matrix SmootherFold::losses() {
 // Each digit costs as much as the one before. A single fit, which the user reads, gets twice as
 // many as the model asks for.
 double SmootherFold::single_fit_tol() const {
-  // The steps of several classes are solved roughly, so the error can exceed the last of them.
-  if (data_.rows->response->n_predictors() > 1) return kStepTol;
+  // Steps with a Hessian that is not diagonal are rough, so the error can exceed the last of them.
+  if (!data_.rows->response->is_diagonal()) return kStepTol;
   return std::max(kStepTol, std::pow(std::min(data_.model->tol, 1.0), 2));
 }
 
