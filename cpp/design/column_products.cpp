@@ -22,51 +22,35 @@ constexpr Index kPackedRows = 256;
 
 bool are_dense(const std::vector<Column>& x) { return !x.empty() && x[0].rows == nullptr; }
 
-// Calls visit(lines, first line, lines used, first row, rows) until all are covered. The last line
-// fills up the last set.
+// Calls visit(lines_of, first row, rows) for each strip of the columns that begin at `starts`.
 template <typename Visit>
-void for_each_set(const std::vector<const double*>& starts, Index rows, Index n_vectors,
-                  Visit visit) {
+void for_each_strip(const std::vector<const double*>& starts, Index rows, Index n_vectors,
+                    Visit visit) {
   const Index step = n_vectors > 1 ? kStripRows : rows;
   for (Index top = 0; top < rows; top += step) {
     if (n_vectors > 1) checkpoint();
-    for (Index first = 0; first < count(starts); first += kLinesAtOnce) {
-      const Index used = std::min<Index>(kLinesAtOnce, count(starts) - first);
-      PlainLines<double> lines{};
-      for (Index a = 0; a < kLinesAtOnce; ++a) {
-        lines.starts[a] = starts[first + std::min(a, used - 1)] + top;
-      }
-      visit(lines, first, used, top, std::min(step, rows - top));
-    }
+    const auto lines_of = [&](const LineSet& set) {
+      return PlainLines<double>(set, [&](Index j) { return starts[j] + top; });
+    };
+    visit(lines_of, top, std::min(step, rows - top));
   }
 }
 
-// X'V, for the columns that begin at `starts`.
+// X'V
 Matrix dots(const std::vector<const double*>& starts, const MatrixIn& v) {
   Matrix sums = Matrix::Zero(count(starts), v.cols());
-  for_each_set(starts, v.rows(), v.cols(),
-               [&](const auto& lines, Index first, Index used, Index top, Index size) {
-                 for (Index k = 0; k < v.cols(); k += kVectorsAtOnce) {
-                   const Index width = std::min<Index>(kVectorsAtOnce, v.cols() - k);
-                   sums.block(first, k, used, width) +=
-                       line_dots(lines, v.block(top, k, size, width)).topLeftCorner(used, width);
-                 }
-               });
+  for_each_strip(starts, v.rows(), v.cols(), [&](auto lines_of, Index top, Index size) {
+    add_line_dots(lines_of, v.middleRows(top, size), sums);
+  });
   return sums;
 }
 
 // sums += X coefs
 void add_combinations(const std::vector<const double*>& starts, const Matrix& coefs,
                       Eigen::Ref<Matrix> sums) {
-  for_each_set(starts, sums.rows(), sums.cols(),
-               [&](const auto& lines, Index first, Index used, Index top, Index size) {
-                 for (Index k = 0; k < sums.cols(); k += kVectorsAtOnce) {
-                   const Index width = std::min<Index>(kVectorsAtOnce, sums.cols() - k);
-                   LineSums some = LineSums::Zero();
-                   some.topLeftCorner(used, width) = coefs.block(first, k, used, width);
-                   add_line_multiples(lines, some, sums.block(top, k, size, width));
-                 }
-               });
+  for_each_strip(starts, sums.rows(), sums.cols(), [&](auto lines_of, Index top, Index size) {
+    add_line_multiples(lines_of, coefs, sums.middleRows(top, size));
+  });
 }
 
 // Columns as a dense product: distinct lines, each against some consecutive predictors.

@@ -45,33 +45,22 @@ struct CentredLines {
 template <bool kAreRows, typename T>
 void add_centred_product(const View<T>& x, const double* centres, Side side, const MatrixIn& v,
                          Eigen::Ref<Matrix> sums) {
-  const Index n_lines = kAreRows ? x.rows() : x.cols();
   const Index length = kAreRows ? x.cols() : x.rows();
   const Index stride = kAreRows ? x.rowStride() : x.colStride();
   const Index step = kCachedEntries / std::min<Index>(v.cols(), kVectorsAtOnce);
   for (Index first = 0; first < length; first += step) {
     checkpoint();
     const Index size = std::min(step, length - first);
-    for (Index top = 0; top < n_lines; top += kLinesAtOnce) {
-      // The last line fills up the last set.
-      const Index used = std::min<Index>(kLinesAtOnce, n_lines - top);
-      CentredLines<T, kAreRows> lines{{}, kAreRows ? centres + first : nullptr, {}};
-      for (Index a = 0; a < kLinesAtOnce; ++a) {
-        const Index line = top + std::min(a, used - 1);
-        lines.x.starts[a] = x.data() + (line * stride) + first;
-        if (!kAreRows) lines.own_centres[a] = centres[line];
-      }
-      for (Index k = 0; k < v.cols(); k += kVectorsAtOnce) {
-        const Index width = std::min<Index>(kVectorsAtOnce, v.cols() - k);
-        if (kAreRows == (side == Side::kPlain)) {
-          sums.block(top, k, used, width) +=
-              line_dots(lines, v.block(first, k, size, width)).topLeftCorner(used, width);
-        } else {
-          LineSums coefs = LineSums::Zero();
-          coefs.topLeftCorner(used, width) = v.block(top, k, used, width);
-          add_line_multiples(lines, coefs, sums.block(first, k, size, width));
-        }
-      }
+    const auto lines_of = [&](const LineSet& set) {
+      const auto start_of = [&](Index line) { return x.data() + (line * stride) + first; };
+      CentredLines<T, kAreRows> lines{{set, start_of}, kAreRows ? centres + first : nullptr, {}};
+      for (int a = 0; !kAreRows && a < kLinesAtOnce; ++a) lines.own_centres[a] = centres[set[a]];
+      return lines;
+    };
+    if (kAreRows == (side == Side::kPlain)) {
+      add_line_dots(lines_of, v.middleRows(first, size), sums);
+    } else {
+      add_line_multiples(lines_of, v, sums.middleRows(first, size));
     }
   }
 }

@@ -3,10 +3,8 @@
 
 #include "design/table_design.hpp"
 
-#include <cmath>
-
 #include "design/dense_design.hpp"
-#include "design/indicators.hpp"
+#include "design/table_layout.hpp"
 #include "linalg/product.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/parallel.hpp"
@@ -18,74 +16,6 @@ namespace {
 constexpr Index kTableRows = 1024;
 constexpr Index kTableTaskRows = 8 * kTableRows;
 constexpr Index kMostTableTasks = 16;
-// A number is cheaper as an indicator if it is off its centre in under this share of the rows.
-constexpr double kSparseShare = 0.25;
-
-// The one value beside its centre that a mostly empty column takes, or NaN.
-double only_mark(const View<double>& x, const NumberTerm& term) {
-  double mark = kNaN;
-  Index marked = 0;
-  for (Index i = 0; i < x.rows(); ++i) {
-    const double value = x(i, term.source);
-    if (value == term.centre) continue;
-    if (marked++ > 0 && value != mark) return kNaN;
-    mark = value;
-  }
-  return static_cast<double>(marked) < kSparseShare * static_cast<double>(x.rows()) ? mark : kNaN;
-}
-
-// The terms by part, with the design's columns that each part has.
-struct Layout {
-  Layout(const View<double>& x, std::vector<DesignTerm> terms, bool intercept)
-      : size(static_cast<Index>(intercept)),
-        centres(Vector::Zero(x.cols())),
-        factors(Vector::Zero(x.cols())),
-        number_sources(size, 0),
-        number_columns(size, 0) {
-    for (DesignTerm& term : terms) {
-      if (const auto* number = std::get_if<NumberTerm>(&term)) {
-        add_number(*number, only_mark(x, *number), intercept);
-      } else if (const auto* category = std::get_if<CategoryTerm>(&term)) {
-        sources.push_back(
-            {category->source, category->scales.size(), static_cast<double>(category->first_code)});
-        for (const double scale : category->scales) add_indicator(scale);
-      } else {
-        splines.push_back(std::move(std::get<SplineTerm>(term)));
-        spline_columns.push_back(size);
-        size += splines.back().basis.transform.cols();
-      }
-    }
-  }
-
-  void add_indicator(double scale) {
-    scales.push_back(scale);
-    indicator_columns.push_back(size++);
-  }
-
-  void add_number(const NumberTerm& term, double mark, bool intercept) {
-    if (!std::isnan(mark)) {
-      sources.push_back({term.source, 1, 0, mark});
-      add_indicator((mark - term.centre) * term.factor);
-      return;
-    }
-    centres[term.source] = term.centre;
-    factors[term.source] = term.factor;
-    number_sources.push_back(term.source + static_cast<Index>(intercept));
-    number_columns.push_back(size++);
-  }
-
-  Index size;
-  std::vector<IndicatorSource> sources;
-  std::vector<double> scales;
-  Indices indicator_columns;
-  std::vector<SplineTerm> splines;
-  Indices spline_columns;  // the first of each
-  // The numbers, the intercept among them, are these columns of the dense design of x.
-  Vector centres;
-  Vector factors;
-  Indices number_sources;
-  Indices number_columns;
-};
 
 // Columns of values in the raw basis.
 struct Raw {
@@ -104,7 +34,7 @@ struct RowBlock {
 
 class TableDesign final : public Design {
  public:
-  TableDesign(const View<double>& x, Layout layout, bool intercept, Index n_levels)
+  TableDesign(const View<double>& x, TableLayout layout, bool intercept, Index n_levels)
       : Design(x.rows(), layout.size, n_levels),
         indicators_(x, layout.sources),
         bands_(x, std::move(layout.splines)),
@@ -301,23 +231,17 @@ class TableDesign final : public Design {
 
   void add_indicator_products(const RowBlock& block, const Vector& weights, Raw& sums,
                               Vector& own) const {
-    // Copies, which the compiler need not read again after each store.
-    const Index n_bands = bands_.n_bands();
-    auto by_number = Matrix::Map(sums.numbers.data(), padded_numbers(), indicators_.size());
-    auto by_mark = Matrix::Map(sums.indicators.data(), n_marks_, indicators_.size());
-    for_each_one(block, [&, n_bands, by_number, by_mark](Index i, Index j, Indicators::Span earlier,
-                                                         const double* numbers) mutable {
+    for_each_one(block, [&](Index i, Index j, Indicators::Span earlier, const double* numbers) {
       const double weight = weights[i];
       own[j] += weight;
-      for (Index a = 0; a < n_bands; ++a) {
+      for (Index a = 0; a < bands_.n_bands(); ++a) {
         const Index start = bands_.start(a) + block.bands.piece(i, a);
         sums.bands.block<4, 1>(start, j) += weight * block.bands.at(a, i);
       }
-      for (Index k = 0; k < by_number.rows(); k += 4) {
-        by_number.block<4, 1>(k, j) += weight * Four::Map(numbers + k);
+      for (Index k = 0; k < sums.numbers.rows(); k += 4) {
+        sums.numbers.block<4, 1>(k, j) += weight * Four::Map(numbers + k);
       }
-      double* marks = by_mark.col(j).data();
-      for (const std::int32_t other : earlier) marks[other] += weight;
+      for (const std::int32_t other : earlier) sums.indicators(other, j) += weight;
     });
   }
 
@@ -388,7 +312,7 @@ class TableDesign final : public Design {
   Indicators indicators_;
   Bands bands_;
   std::shared_ptr<Design> numbers_;
-  Layout layout_;
+  TableLayout layout_;
   Index n_marks_;  // the indicators before the levels
   Index n_numbers_;
 };
@@ -397,7 +321,7 @@ class TableDesign final : public Design {
 
 std::shared_ptr<Design> table_design(const View<double>& x, std::vector<DesignTerm> terms,
                                      bool intercept, Index n_levels) {
-  return std::make_shared<TableDesign>(x, Layout(x, std::move(terms), intercept), intercept,
+  return std::make_shared<TableDesign>(x, TableLayout(x, std::move(terms), intercept), intercept,
                                        n_levels);
 }
 

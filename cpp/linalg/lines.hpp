@@ -15,26 +15,34 @@ constexpr int kVectorsAtOnce = Eigen::internal::packet_traits<double>::size >= 8
 template <int kSize>
 using Lanes = Eigen::Array<double, kSize, 1>;
 
+// The numbers of the lines that are taken together.
+using LineSet = std::array<Index, kLinesAtOnce>;
+
 // Each `Lines` has a `template <int kSize> Lanes<kSize> at(int line, Index i)`.
 template <typename T>
 struct PlainLines {
+  template <typename Start>
+  PlainLines(const LineSet& set, Start start_of) {
+    for (int a = 0; a < kLinesAtOnce; ++a) starts[a] = start_of(set[a]);
+  }
+
   template <int kSize>
   Lanes<kSize> at(int line, Index i) const {
     return Eigen::Array<T, kSize, 1>::Map(starts[line] + i).template cast<double>();
   }
 
-  std::array<const T*, kLinesAtOnce> starts;
+  std::array<const T*, kLinesAtOnce> starts{};
 };
 
-using LineSums = Eigen::Matrix<double, kLinesAtOnce, kVectorsAtOnce>;
-
 namespace lines {
+
+using LineSums = Eigen::Matrix<double, kLinesAtOnce, kVectorsAtOnce>;
 
 constexpr int kLanes = Eigen::internal::packet_traits<double>::size;
 
 // Over whole steps of kSize entries from i on. Returns the position after them.
 template <int kSize, int kWidth, typename Lines>
-Index add_dots(const Lines& x, const double* v, Index stride, Index i, Index end, LineSums& out) {
+Index add_dots(const Lines x, const double* v, Index stride, Index i, Index end, LineSums& out) {
   std::array<std::array<Lanes<kSize>, kWidth>, kLinesAtOnce> sums;
   for (auto& row : sums) row.fill(Lanes<kSize>::Zero());
   for (; i + kSize <= end; i += kSize) {
@@ -53,7 +61,7 @@ Index add_dots(const Lines& x, const double* v, Index stride, Index i, Index end
 }
 
 template <int kSize, int kWidth, typename Lines>
-Index add_multiples(const Lines& x, const LineSums& coefs, Index i, Index end, double* v,
+Index add_multiples(const Lines x, const LineSums coefs, Index i, Index end, double* v,
                     Index stride) {
   for (; i + kSize <= end; i += kSize) {
     std::array<Lanes<kSize>, kLinesAtOnce> entries;
@@ -79,29 +87,62 @@ void with_width(Index width, Use use) {
   use(std::integral_constant<int, kWidth>());
 }
 
-}  // namespace lines
-
-// The products of the lines with the first kVectorsAtOnce columns of `v`, or all if it has fewer.
-template <typename Lines>
-LineSums line_dots(const Lines x, const MatrixIn& v) {
-  LineSums sums = LineSums::Zero();
-  lines::with_width(v.cols(), [&](auto width) {
-    const Index i =
-        lines::add_dots<lines::kLanes, width()>(x, v.data(), v.outerStride(), 0, v.rows(), sums);
-    if (i < v.rows()) lines::add_dots<1, width()>(x, v.data(), v.outerStride(), i, v.rows(), sums);
-  });
-  return sums;
+// The last line fills up the last set.
+inline LineSet set_from(Index first, Index n_lines) {
+  LineSet set{};
+  for (Index a = 0; a < kLinesAtOnce; ++a) set[a] = std::min(first + a, n_lines - 1);
+  return set;
 }
 
-// Adds to each of those columns its multiples of the lines.
-template <typename Lines>
-void add_line_multiples(const Lines x, const LineSums coefs, Eigen::Ref<Matrix> v) {
+}  // namespace lines
+
+// sums += X'v, where X has a line for each row of `sums`, and lines_of(set) gives some of them.
+// With `lower`, entries above the diagonal may be left out.
+template <typename LinesOf>
+void add_line_dots(LinesOf lines_of, const MatrixIn& v, Eigen::Ref<Matrix> sums,
+                   bool lower = false) {
   const Index size = v.rows();
   const Index stride = v.outerStride();
-  lines::with_width(v.cols(), [&, out = v.data()](auto width) {
-    const Index i = lines::add_multiples<lines::kLanes, width()>(x, coefs, 0, size, out, stride);
-    lines::add_multiples<1, width()>(x, coefs, i, size, out, stride);
-  });
+  for (Index first = 0; first < sums.rows(); first += kLinesAtOnce) {
+    const auto x = lines_of(lines::set_from(first, sums.rows()));
+    const Index used = std::min<Index>(kLinesAtOnce, sums.rows() - first);
+    const Index last = lower ? std::min(first + used, v.cols()) : v.cols();
+    for (Index k = 0; k < last; k += kVectorsAtOnce) {
+      const double* own = v.data() + (k * stride);
+      const Index n_vectors = std::min<Index>(kVectorsAtOnce, last - k);
+      lines::LineSums some = lines::LineSums::Zero();
+      lines::with_width(n_vectors, [&](auto width) {
+        const Index i = lines::add_dots<lines::kLanes, width()>(x, own, stride, 0, size, some);
+        if (i < size) lines::add_dots<1, width()>(x, own, stride, i, size, some);
+      });
+      for (Index b = 0; b < n_vectors; ++b) {
+        for (Index a = 0; a < used; ++a) sums(first + a, k + b) += some(a, b);
+      }
+    }
+  }
+}
+
+// sums += X coefs, where X has a line for each row of `coefs`.
+template <typename LinesOf>
+void add_line_multiples(LinesOf lines_of, const MatrixIn& coefs, Eigen::Ref<Matrix> sums) {
+  const Index size = sums.rows();
+  const Index stride = sums.outerStride();
+  for (Index first = 0; first < coefs.rows(); first += kLinesAtOnce) {
+    const auto x = lines_of(lines::set_from(first, coefs.rows()));
+    const Index used = std::min<Index>(kLinesAtOnce, coefs.rows() - first);
+    for (Index k = 0; k < sums.cols(); k += kVectorsAtOnce) {
+      double* own = sums.data() + (k * stride);
+      const Index n_vectors = std::min<Index>(kVectorsAtOnce, sums.cols() - k);
+      lines::LineSums some = lines::LineSums::Zero();
+      for (Index b = 0; b < n_vectors; ++b) {
+        for (Index a = 0; a < used; ++a) some(a, b) = coefs(first + a, k + b);
+      }
+      lines::with_width(n_vectors, [&](auto width) {
+        const Index i = lines::add_multiples<lines::kLanes, width()>(x, some, 0, size, own, stride);
+        lines::add_multiples<1, width()>(x, some, i, size, own, stride);
+      });
+    }
+  }
 }
 
 }  // namespace multipen

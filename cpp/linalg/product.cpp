@@ -113,20 +113,11 @@ void add_inner_products(Eigen::Ref<Matrix>& c, const View<double>& a, const doub
              ColumnMajor(b.data(), depth, b.cols(), b.colStride());
   }
   const View<double> v = scales == nullptr ? b : view(scaled);
-  for (Index top = 0; top < c.rows(); top += kLinesAtOnce) {
-    // The last row fills up the last set.
-    const Index used = std::min<Index>(kLinesAtOnce, c.rows() - top);
-    PlainLines<double> lines{};
-    for (Index i = 0; i < kLinesAtOnce; ++i)
-      lines.starts[i] = a.row(top + std::min(i, used - 1)).data();
-    const Index last = part == Part::kLower ? std::min(top + used, c.cols()) : c.cols();
-    for (Index j = 0; j < last; j += kVectorsAtOnce) {
-      const Index width = std::min<Index>(kVectorsAtOnce, last - j);
-      c.block(top, j, used, width) +=
-          line_dots(lines, ColumnMajor(v.col(j).data(), depth, width, v.colStride()))
-              .topLeftCorner(used, width);
-    }
-  }
+  const auto rows_of_a = [&](const LineSet& set) {
+    return PlainLines<double>(set, [&](Index i) { return a.data() + (i * a.rowStride()); });
+  };
+  add_line_dots(rows_of_a, ColumnMajor(v.data(), depth, v.cols(), v.colStride()), c,
+                part == Part::kLower);
 }
 
 void add_thin_product(Eigen::Ref<Matrix>& c, const View<double>& a, const double* scales,
