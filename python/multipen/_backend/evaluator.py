@@ -13,9 +13,7 @@ from multipen._backend.forms import MOST_KERNEL_SPLINE_ROWS, Form, choose_form, 
 from multipen._backend.levels import Covariance
 from multipen._backend.problem import Problem
 from multipen._backend.status import Status
-from multipen._input import chunks
 from multipen._input.splits import no_splits
-from multipen._input.table import is_chunked
 from multipen._runtime import cluster
 from multipen._runtime.memory import require_memory
 from multipen._runtime.native import Array, core
@@ -28,8 +26,6 @@ VALUE, GRADIENT, HESSIAN = range(3)
 _STRETCH = 320
 _MOST_STRETCHES_A_WORKER = 16
 _FEWEST_REMOTE_POINTS = 32
-# Predictions are made for this many numbers at a time, which is 64 MB.
-_BATCH_ENTRIES = 2**23
 # Targets are fitted this many at a time, which bounds the memory beside the result.
 _TARGETS_AT_ONCE = 1000
 # The least penalty of an exact spline in each form. The kernel loses its digits below the first,
@@ -195,12 +191,13 @@ class Evaluator:
         return 0.0 if self.has_evidence else _LEAST_BACKFIT_PENALTY
 
     @property
-    def _has_moments(self) -> bool:
+    def has_moments(self) -> bool:
+        """Whether `gram` needs no further pass over the rows."""
         return self.form.uses_grams or self._whole is not self._folds
 
     @cached_property
     def _mean_products(self) -> tuple[Array, Array]:
-        parts = (self._whole if self._has_moments else self._unsplit()).whole_moments()
+        parts = (self._whole if self.has_moments else self._unsplit()).whole_moments()
         total = sum(part.weight for part in parts)
         gram = parts[0].xx.dense.copy(order="K")
         for part in parts[1:]:
@@ -369,77 +366,6 @@ class Evaluator:
         whole = self._whole
         sums = whole.surface.signals(lambdas[self._acting], whole.whole, targets, self.threads)
         return np.column_stack([sums[0], self._spread(sums[1:].T)])
-
-    def predictions(
-        self, lambdas: Array, targets: Array, rows: Any, splits: Array | None = None
-    ) -> Array:
-        """The linear predictor of `fits`, by candidate, row and target."""
-        n_rows = self.problem.data.n_rows
-        size = max(1, _BATCH_ENTRIES // len(targets) // (n_rows + 2 * int(self._sizes.sum())))
-        batches = (lambdas[first : first + size] for first in range(0, len(lambdas), size))
-        fits = (self.fits(batch, targets, splits).theta for batch in batches)
-        return np.concatenate([self._linear_predictor(theta, targets, rows) for theta in fits])
-
-    def _linear_predictor(self, theta: Array, targets: Array, rows: Any) -> Array:
-        design, data = self.problem.design, self.problem.data
-        values = design.times(theta.reshape(-1, theta.shape[-1]).T, self.threads)[rows]
-        eta = values.reshape(len(values), -1, theta.shape[1]).swapaxes(0, 1)
-        if data.offset is not None:
-            eta += np.broadcast_to(data.offset, (data.n_rows, data.n_targets))[rows][:, targets]
-        return np.asarray(eta)
-
-    def row_losses(self, lambdas: Array, targets: Array) -> Array:
-        """With a single split: the targets' mean loss, by candidate and held-out row."""
-        data, (train, held) = self.problem.data, self.problem.splits.pairs()[0]
-        y = data.y[:, targets] if data.is_2d else data.y
-        by_target = (
-            self.family.held_out_deviances(y, data.weights, eta.__getitem__, train, held)
-            for eta in self.predictions(lambdas, targets, slice(None), self.folds)
-        )
-        return np.array([losses.mean(axis=1) for losses in by_target])
-
-    def standard_error(self, lambdas: Array, targets: Array) -> float:
-        """That of the targets' mean held-out loss: between folds, or between one split's rows."""
-        if self.n_losses > 1:
-            losses = self.losses(lambdas[None], targets).values[0].mean(axis=1)
-            return float(losses.std(ddof=1) / np.sqrt(len(losses)))
-        data = self.problem.data
-        if is_chunked(data.table.values):
-            raise chunks.refuse('rule="1se" with a single split')
-        rows = self.problem.splits.pairs()[0][1]
-        losses = self.row_losses(lambdas[None], targets)[0]
-        deviations = losses - np.average(losses, weights=data.weights[rows])
-        variance = np.average(deviations**2, weights=data.weights[rows])
-        return float(np.sqrt(variance / max(data.sample_size(rows) - 1, 1)))
-
-    def own_fits(self, lambdas: Array, targets: Array) -> Array:
-        """The coefficients of each target, at its own row of `lambdas`. Targets are in order."""
-        order, parts = zip(*self.target_fits(lambdas, targets, None), strict=True)
-        theta = np.concatenate([fits.theta[0] for fits in parts])
-        return theta[np.argsort(np.concatenate(order))] if len(order) > 1 else theta
-
-    def fitted(self, lambdas: Array, targets: Array) -> Array:
-        """The linear predictor of `own_fits`, by row and target."""
-        theta = self.own_fits(lambdas, targets)
-        return np.asarray(self._linear_predictor(theta[None], targets, slice(None))[0])
-
-    def signal_parts(self, theta: Array) -> Array:
-        """The covariance of each column's part with the whole fit, for each target in `theta`."""
-        design, weights = self.problem.design, self.problem.data.weights
-        columns = theta[:, : design.n_columns]
-        if self._has_moments and not (design.exact_terms or design.n_levels):
-            gram = self.gram()
-            products = columns @ gram
-            return np.asarray(columns * (products - products[:, :1] * gram[0] * design.intercept))
-        eta, shares = design.times(theta.T, self.threads), weights / weights.sum()
-        centred = shares[:, None] * (eta - shares @ eta * design.intercept)
-        parts = [columns * design.native().transpose_times(centred, self.threads).T]
-        start = design.n_columns
-        for term in design.exact_terms:
-            parts.append(np.sum(theta[:, start + term.knot_of] * centred.T, axis=1, keepdims=True))
-            start += 2 * len(term.knots)
-        by_row = np.hstack(parts)
-        return by_row.sum(axis=0, keepdims=True) if self.family.n_predictors > 1 else by_row
 
     def edf(self, lambdas: Array, targets: Array) -> Array:
         """Each parameter's effective degrees of freedom, which the given targets must share."""

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import digamma, gammaln
 
+from multipen._backend import row_fits
 from multipen._backend.evaluator import Evaluator
 from multipen._backend.problem import Problem
 from multipen._input.splits import make_splits
@@ -63,7 +64,7 @@ def with_likeliest_shape(problem: Problem, lambdas: Array) -> Problem:
         evaluator = Evaluator(_at(problem, shape))
         before, shape = (
             shape,
-            _likeliest(problem, evaluator.fitted(lambdas, evaluator.targets)[:, 0])[0],
+            _likeliest(problem, row_fits.fitted(evaluator, lambdas, evaluator.targets)[:, 0])[0],
         )
         if abs(np.log(shape / before)) < _SETTLED:
             break
@@ -84,7 +85,9 @@ def with_validated_shape(problem: Problem) -> Problem:
     for penalty in _LADDER * evaluator.problem.curvature:
         for k, (_, held) in enumerate(splits.pairs()):
             point, fold = np.full((1, size), penalty), np.array([k])
-            eta[held] = evaluator.predictions(point, evaluator.targets, held, fold)[0, :, 0]
+            eta[held] = row_fits.predictions(evaluator, point, evaluator.targets, held, fold)[
+                0, :, 0
+            ]
         shape, likelihood = _likeliest(problem, eta)
         if likelihood < greatest - _CLEAR_FALL:
             break

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from multipen._backend import row_fits
 from multipen._backend.covariance import joint_covariance, require_covariance
 from multipen._backend.evaluator import GRADIENT, Evaluator, Fits
 from multipen._backend.levels import Centred, Covariance
@@ -209,13 +210,13 @@ class Additive(Counted):
             dispersion = squares * size / max(size - used, 1e-3)
             covariances = [inverse.scaled(own / size) for own in dispersion]
         elif not problem.family.is_diagonal:
-            eta = source.predictions(lambdas[None], targets, slice(None))[0]
+            eta = row_fits.predictions(source, lambdas[None], targets, slice(None))[0]
             covariances = joint_covariance(
                 reduced, lambdas if lower is None else lower, eta, inverse
             )
             dispersion = np.ones(1)
         else:
-            eta = source.predictions(lambdas[None], targets, slice(None))[0].T
+            eta = row_fits.predictions(source, lambdas[None], targets, slice(None))[0].T
             noises = [noise_of(problem, t, e, used) for t, e in zip(targets, eta, strict=True)]
             dispersion = np.array([noise.dispersion for noise in noises])
             covariances = [

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from multipen._backend import row_fits
 from multipen._backend.evaluator import Evaluator, Evidence
 from multipen._backend.problem import Problem
 from multipen._runtime.native import Array
@@ -46,7 +47,7 @@ def deviance_explained(
     if evaluator.has_evidence:
         left = np.maximum(evidence.misfit - evidence.penalty, 0)
     else:
-        eta = evaluator.predictions(lambdas[None], targets, slice(None))[0]
+        eta = row_fits.predictions(evaluator, lambdas[None], targets, slice(None))[0]
         left = _mean_deviance(problem, eta, targets)
     whole = _null_deviance(problem, targets)
     return np.asarray(1 - left / np.where(whole > 0, whole, np.nan))

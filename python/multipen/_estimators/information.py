@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from multipen._backend import noise
+from multipen._backend import noise, row_fits
 from multipen._backend.evaluator import Evaluator
 from multipen._input.chunks import sample_step
 from multipen._input.splits import no_splits
@@ -21,7 +21,7 @@ def _from_a_sample(evaluator: Evaluator, design: LinearDesign, lambdas: Array) -
     data, design = problem.data.of_rows(rows), design.of_rows(rows, problem.data.sample)
     if not data.weights.any():
         return np.ones(len(lambdas))
-    eta = design.times(evaluator.own_fits(lambdas, evaluator.targets).T, 1)
+    eta = design.times(row_fits.own_fits(evaluator, lambdas, evaluator.targets).T, 1)
     eta += 0 if data.offset is None else data.offset
     some = replace(problem, data=data, splits=no_splits(len(rows)))
     return np.array([noise.information(some, t, eta[:, t]) for t in range(len(lambdas))])
@@ -38,5 +38,5 @@ def row_information(evaluator: Evaluator, space: Space) -> Array:
     # Without a dispersion, only the weights matter, and any fit will do.
     eta = np.zeros((problem.data.n_rows, len(targets)))
     if family.has_dispersion:
-        eta = evaluator.fitted(pilot_penalties(evaluator, space), targets)
+        eta = row_fits.fitted(evaluator, pilot_penalties(evaluator, space), targets)
     return np.array([noise.information(problem, t, eta[:, t]) for t in targets.tolist()])

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
+from multipen._backend import row_fits
 from multipen._backend.evaluator import VALUE, Evaluator
 from multipen._backend.expansion import Expanded, may_expand
 from multipen._backend.forms import Form
@@ -41,11 +42,11 @@ def on_expansions(
     if not may_expand(exact):
         return None
     lambdas = pilot_penalties(Expanded(exact, exact.problem.baseline.offset), space)
-    eta = exact.for_search().fitted(lambdas, exact.targets)[:, 0]
+    eta = row_fits.fitted(exact.for_search(), lambdas, exact.targets)[:, 0]
     for _ in range(_MOST_EXPANSIONS):
         model = Expanded(exact, eta)
         result, lambdas = choose(model)
-        eta = exact.fitted(lambdas, exact.targets)[:, 0]
+        eta = row_fits.fitted(exact, lambdas, exact.targets)[:, 0]
         if _holds(model.error_at(eta), model, lambdas[0]):
             return result, model
     return None

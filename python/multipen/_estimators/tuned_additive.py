@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from multipen._backend import row_fits
 from multipen._backend.evaluator import Evaluator
 from multipen._backend.forms import MOST_KERNEL_SPLINE_ROWS, exact_splines_have_leverages
 from multipen._backend.noise import noise_of
@@ -89,7 +90,7 @@ class TunedAdditive(Tuned, Additive):
     def _group_effects(self, evaluator: Evaluator, space: Space) -> Array:
         """By target and term, how many times noisier the groups make what it is fitted to."""
         reduced, lambdas = self._reduced(evaluator), pilot_penalties(evaluator, space)
-        eta = reduced.fitted(lambdas, reduced.targets)
+        eta = row_fits.fitted(reduced, lambdas, reduced.targets)
         noises = [noise_of(reduced.problem, t, column) for t, column in enumerate(eta.T)]
         return np.array(
             [
@@ -225,6 +226,6 @@ class TunedAdditive(Tuned, Additive):
 
     def _coefficients(self, evaluator: Evaluator, theta: Array) -> dict[str, Array]:
         design = additive_design(evaluator)
-        parts = evaluator.signal_parts(theta)[:, 1:]
+        parts = row_fits.signal_parts(evaluator, theta)[:, 1:]
         shares = as_shares(parts, design.column_terms, len(design.terms))
         return super()._coefficients(evaluator, theta) | {"signal_shares_": shares}

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from multipen._backend import row_fits
 from multipen._backend.evaluator import Evaluator, Fits
 from multipen._backend.expansion import Expanded
 from multipen._backend.problem import Problem
@@ -179,7 +180,7 @@ class TunedLinear(Tuned, Linear):
     ) -> dict[str, Array]:
         design, size = linear_design(evaluator), len(evaluator.labels)
         if fits.signals is None:
-            parts = evaluator.signal_parts(fits.theta[0])[:, int(design.intercept) :]
+            parts = row_fits.signal_parts(evaluator, fits.theta[0])[:, int(design.intercept) :]
             shares = as_shares(parts, design.coef_groups[design.order], size)
         else:
             shares = as_shares(fits.signals, np.arange(-1, size), size)

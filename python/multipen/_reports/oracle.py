@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from multipen import bounds
+from multipen._backend import row_fits
 from multipen._backend.evaluator import Evaluator
 from multipen._estimators.summary import Summary
 from multipen._estimators.tuned import Tuned
@@ -101,7 +102,7 @@ class _Fit:
     def _has_correlated_residuals(self) -> bool:
         evaluator, targets = self.evaluator, np.array([self.target])
         data, lambdas = evaluator.problem.data, np.atleast_2d(self.model.lambdas_)[targets]
-        eta = evaluator.predictions(lambdas, targets, slice(None), evaluator.folds)[0]
+        eta = row_fits.predictions(evaluator, lambdas, targets, slice(None), evaluator.folds)[0]
         return follow_neighbours((data.y[:, targets] - eta)[data.weights > 0, 0])
 
 
@@ -137,8 +138,8 @@ def _certificate(fit: _Fit, noise_std: float | None, confidence: float) -> float
     grid = grid[np.isfinite(losses)]
     require_memory(24.0 * len(grid) * len(fit.validation), "the grid's predictions")
     chosen = int((grid == np.atleast_2d(fit.model.lambdas_)[fit.target]).all(axis=1).argmax())
-    predictions = evaluator.predictions(
-        grid, np.array([fit.target]), fit.validation, evaluator.folds
+    predictions = row_fits.predictions(
+        evaluator, grid, np.array([fit.target]), fit.validation, evaluator.folds
     )[..., 0]
     y = evaluator.problem.data.y[fit.validation, fit.target]
     return bounds.grid_certificate(predictions, y, chosen, noise_std, confidence)

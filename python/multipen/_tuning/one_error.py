@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from multipen._backend import row_fits
 from multipen._backend.evaluator import Evaluator
 from multipen._runtime.native import Array
 from multipen._tuning.selection import Selection, Selector
@@ -55,7 +56,7 @@ class OneStandardError(Selector):
         trials = Trials(evaluator)
         for targets in owners:
             best = found.lambdas[targets[0]]
-            bound = losses[targets].mean() + evaluator.standard_error(best, targets)
+            bound = losses[targets].mean() + row_fits.standard_error(evaluator, best, targets)
             moves = (best > 0) & ~fixed
             rooms = np.log(ceiling[moves] / best[moves])
             room = min(rooms.max(initial=0), rooms[bounded[moves]].min(initial=np.inf))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import BoundaryNorm
 
+from multipen._backend import row_fits
 from multipen._backend.evaluator import Evaluator
 from multipen._estimators.summary import acting_penalties
 from multipen._estimators.tuned import Tuned
@@ -32,7 +33,7 @@ def _errors(evaluator: Evaluator, points: Array, targets: Array, losses: Array) 
     if losses.shape[1] > 1:
         return np.asarray((losses - losses[0]).std(axis=1, ddof=1) / np.sqrt(losses.shape[1]))
     data, rows = evaluator.problem.data, evaluator.problem.splits.pairs()[0][1]
-    by_row = evaluator.row_losses(points, targets)
+    by_row = row_fits.row_losses(evaluator, points, targets)
     return between_rows(by_row - by_row[0], data.weights[rows], rows).values
 
 
