@@ -88,41 +88,41 @@ std::vector<Bundle> bundles(const std::vector<Column>& x, Indices listed, Index 
   return each;
 }
 
-// Of each pair of columns, the longer is spread out over its rows, and the shorter is run through.
+// B is laid out by row, so that only entries which meet are visited.
 Matrix sparse_cross_products(const std::vector<Column>& a, const std::vector<Column>& b,
                              const Vector& weights, bool symmetric) {
-  Matrix sums = Matrix::Zero(count(a), count(b));
-  Vector spread = Vector::Zero(weights.size());
-  const auto with_spread = [&](const Column& x, auto use) {
-    checkpoint();
-    for (Index k = 0; k < x.size; ++k) spread[x.rows[k]] = x.values[k];
-    use();
-    for (Index k = 0; k < x.size; ++k) spread[x.rows[k]] = 0;
+  struct Entry {
+    Index column;
+    double value;
   };
-  const auto run_through = [&](const Column& x, Index top) {
-    double sum = 0;
+  // While rows are filled, each one's start moves to the next row's place.
+  Indices starts(weights.size() + 2, 0);
+  for (const Column& x : b) {
+    for (Index k = 0; k < x.size; ++k) ++starts[x.rows[k] + 2];
+  }
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<Entry> entries(starts.back());
+  for (Index j = count(b) - 1; j >= 0; --j) {
+    const Column& x = b[j];
     for (Index k = 0; k < x.size; ++k) {
-      sum += x.values[k] * spread[x.rows[k]] * weights[top + x.rows[k]];
+      entries[starts[x.rows[k] + 1]++] = {j, x.values[k] * weights[x.top + x.rows[k]]};
     }
-    return sum;
-  };
-  for (Index j = 0; j < count(b); ++j) {
-    with_spread(b[j], [&] {
-      for (Index i = 0; i < count(a); ++i) {
-        if (a[i].size > b[j].size || (symmetric && a[i].size == b[j].size && i < j)) continue;
-        sums(i, j) = run_through(a[i], b[j].top);
-        if (symmetric) sums(j, i) = sums(i, j);
-      }
-    });
   }
-  for (Index i = 0; i < count(a) && !symmetric; ++i) {
-    with_spread(a[i], [&] {
-      for (Index j = 0; j < count(b); ++j) {
-        if (a[i].size > b[j].size) sums(i, j) = run_through(b[j], b[j].top);
+  Matrix transposed = Matrix::Zero(count(b), count(a));
+  for (Index i = 0; i < count(a); ++i) {
+    checkpoint();
+    const Column& x = a[i];
+    const Index least = symmetric ? i : 0;
+    for (Index k = 0; k < x.size; ++k) {
+      const Index end = starts[x.rows[k] + 1];
+      for (Index e = starts[x.rows[k]]; e < end && entries[e].column >= least; ++e) {
+        transposed(entries[e].column, i) += x.values[k] * entries[e].value;
       }
-    });
+    }
   }
-  return sums;
+  if (!symmetric) return transposed.transpose();
+  mirror(transposed);
+  return transposed;
 }
 
 }  // namespace
