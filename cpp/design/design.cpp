@@ -68,13 +68,16 @@ void Design::sum_pieces(const std::vector<Indices>& pieces, const VectorIn& weig
       }
     }
   }
-  // Pieces take turns, so that rows which share cache lines are read close together.
-  const Index step = pieces.size() > 1 ? kBlock : longest;
   Matrix buffer;
-  for (Index first = 0; first < longest; first += step) {
+  if (pieces.size() == 1 && longest > 0) {
+    sum_products(pieces[0], weights, y, sums[0], buffer);
+    return;
+  }
+  // Pieces take turns, so that rows which share cache lines are read close together.
+  for (Index first = 0; first < longest; first += kBlock) {
     for (Index b = 0; b < count(pieces); ++b) {
       if (first >= count(pieces[b])) continue;
-      sum_products(slice(pieces[b], first, step), weights, y, sums[b], buffer);
+      sum_products(slice(pieces[b], first, kBlock), weights, y, sums[b], buffer);
     }
   }
 }

@@ -30,6 +30,10 @@ void add_outer(SparseLine v, double weight, Matrix& sum) {
 constexpr Index kTaskEntries = 200000;
 constexpr Index kTaskEntriesAColumn = 8;
 constexpr Index kMostSparseTasks = 16;
+// With more entries than the cache holds, a pass asks for each row this many rows before it is
+// read.
+constexpr Index kCachedSparseEntries = 1500000;
+constexpr Index kRowsAhead = 3;
 
 class SparseColumns final : public Columns {
  public:
@@ -181,12 +185,15 @@ class SparseDesign final : public Design {
   template <typename Add>
   Vector sum_rows(const Eigen::Ref<const Vector>& values, Add add) const {
     const SparseLines& x = by_row();
+    const bool prefetches = x.n_entries() > kCachedSparseEntries;
     Vector sums = Vector::Zero(cols());
     parallel_merge_in_place<Vector>(
         n_tasks(),
         [&](Index task, Vector& part) {
           part.setZero(cols());
           for (Index i = first_row(task), end = first_row(task + 1); i < end; ++i) {
+            const Index ahead = i + kRowsAhead;
+            if (prefetches && ahead < end && values[ahead] != 0) x[ahead].prefetch();
             if (values[i] != 0) add(x[i], values[i], part.data());
           }
         },

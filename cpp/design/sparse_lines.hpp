@@ -28,6 +28,14 @@ struct SparseLine {
     for (Index k = 0; k < size; ++k) v[positions[k]] += scale * values[k];
   }
 
+  // Asks for its entries from memory, a cache line at a time.
+  void prefetch() const {
+    for (Index k = 0; k < size; k += 8) {
+      Eigen::internal::prefetch(values + k);
+      Eigen::internal::prefetch(positions + k);
+    }
+  }
+
   const double* values;
   const Position* positions;  // increasing
   Index size;

@@ -89,5 +89,5 @@ class CodedDesign(LinearDesign):
         return core.table_design(x, terms, self.intercept, self.n_levels, threads)
 
     def native_by_column(self, table: Table, threads: int) -> core.Design:
-        x = sparse.csr_array(with_indicators(table).values)[:, self.order]
+        x = sparse.csr_array(with_indicators(table).values)[:, self.order].sorted_indices()
         return sparse_native(x, self.centre[self.order], self.factor[self.order], self.intercept)

@@ -36,9 +36,11 @@ def _canonical(x: Any) -> Any:
 
 
 def sparse_native(x: Any, centre: Array, factor: Array, intercept: bool) -> core.Design:
+    """For an x with sorted, distinct entries."""
     if centre.any():
-        x = x - sparse.csr_array(np.ones((x.shape[0], 1))) @ sparse.csr_array(centre[None])
-    return core.sparse_design(_canonical(x), factor, intercept)
+        ones = sparse.csr_array(np.ones((x.shape[0], 1)))
+        x = _canonical(x - ones @ sparse.csr_array(centre[None]))
+    return core.sparse_design(x, factor, intercept)
 
 
 class LinearDesign(Design):
