@@ -87,6 +87,12 @@ void with_width(Index width, Use use) {
   use(std::integral_constant<int, kWidth>());
 }
 
+// How many of the remaining vectors are taken next. One left on its own would be slow.
+inline Index next_width(Index remaining) {
+  return remaining == kVectorsAtOnce + 1 ? remaining / 2
+                                         : std::min<Index>(kVectorsAtOnce, remaining);
+}
+
 // The last line fills up the last set.
 inline LineSet set_from(Index first, Index n_lines) {
   LineSet set{};
@@ -107,9 +113,9 @@ void add_line_dots(LinesOf lines_of, const MatrixIn& v, Eigen::Ref<Matrix> sums,
     const auto x = lines_of(lines::set_from(first, sums.rows()));
     const Index used = std::min<Index>(kLinesAtOnce, sums.rows() - first);
     const Index last = lower ? std::min(first + used, v.cols()) : v.cols();
-    for (Index k = 0; k < last; k += kVectorsAtOnce) {
+    for (Index k = 0; k < last; k += lines::next_width(last - k)) {
       const double* own = v.data() + (k * stride);
-      const Index n_vectors = std::min<Index>(kVectorsAtOnce, last - k);
+      const Index n_vectors = lines::next_width(last - k);
       lines::LineSums some = lines::LineSums::Zero();
       lines::with_width(n_vectors, [&](auto width) {
         const Index i = lines::add_dots<lines::kLanes, width()>(x, own, stride, 0, size, some);
@@ -130,9 +136,9 @@ void add_line_multiples(LinesOf lines_of, const MatrixIn& coefs, Eigen::Ref<Matr
   for (Index first = 0; first < coefs.rows(); first += kLinesAtOnce) {
     const auto x = lines_of(lines::set_from(first, coefs.rows()));
     const Index used = std::min<Index>(kLinesAtOnce, coefs.rows() - first);
-    for (Index k = 0; k < sums.cols(); k += kVectorsAtOnce) {
+    for (Index k = 0; k < sums.cols(); k += lines::next_width(sums.cols() - k)) {
       double* own = sums.data() + (k * stride);
-      const Index n_vectors = std::min<Index>(kVectorsAtOnce, sums.cols() - k);
+      const Index n_vectors = lines::next_width(sums.cols() - k);
       lines::LineSums some = lines::LineSums::Zero();
       for (Index b = 0; b < n_vectors; ++b) {
         for (Index a = 0; a < used; ++a) some(a, b) = coefs(first + a, k + b);

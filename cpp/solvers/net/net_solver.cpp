@@ -94,8 +94,9 @@ double NetSolver::minimise(const LocalPenalty& penalty, const Vector& start, Gap
       // The estimate overlooks the free coefficients, so it is trusted only once.
       if (ratio < 1 || best < kInfinity)
         newton(penalty, std::clamp(0.5 * std::sqrt(ratio), finest, 0.1));
-    } else {
-      descend(penalty, target, budget);
+    } else if (const auto estimated = descend(penalty, target, budget);
+               estimated && target.is_rough) {
+      return *estimated;
     }
     const double reached = certify(penalty);
     const double value = objective(penalty, c_);
@@ -109,7 +110,8 @@ double NetSolver::minimise(const LocalPenalty& penalty, const Vector& start, Gap
   }
 }
 
-void NetSolver::descend(const LocalPenalty& penalty, GapTarget target, Index& budget) {
+std::optional<double> NetSolver::descend(const LocalPenalty& penalty, GapTarget target,
+                                         Index& budget) {
   double opening = 0;
   double check_at = kInfinity;
   double first = diagonal_.dot((theta_ - anchored_).cwiseAbs2());
@@ -119,13 +121,13 @@ void NetSolver::descend(const LocalPenalty& penalty, GapTarget target, Index& bu
     const double moved = sweep(penalty);
     if (sweeps == 1) opening = moved;
     first = std::max(first, moved);
-    if (moved <= kSweepGain * first) return;
+    if (moved <= kSweepGain * first) break;
     if (moved > check_at && sweeps % 8 != 0) continue;
     checkpoint();
     const Vector c = estimate();
     const double allowed = (target.relative * objective(penalty, c)) + target.absolute;
     const double reached = gap(penalty, c);
-    if (reached <= 0.9 * allowed) return;
+    if (reached <= 0.9 * allowed) return reached / objective(penalty, c);
     // The gap falls no faster than the squared steps do.
     check_at = 2 * moved * allowed / reached;
     // Judged by the rate so far, would the sweeps that remain outlast our patience?
@@ -134,9 +136,10 @@ void NetSolver::descend(const LocalPenalty& penalty, GapTarget target, Index& bu
     const double limit = patience(support_size());
     if (static_cast<double>(sweeps) > 4 * limit || (sweeps >= 8 && remaining > limit)) {
       newton_from_ = support_size() / 2;
-      return;
+      break;
     }
   }
+  return std::nullopt;
 }
 
 void NetSolver::newton(const LocalPenalty& penalty, double accuracy) {

@@ -5,6 +5,8 @@
 // through an anchor (θ, X'r, ‖r‖²) and products with G = X'X, so a subclass need not hold rows.
 #pragma once
 
+#include <optional>
+
 #include "linalg/cholesky.hpp"
 #include "linalg/conjugate_gradient.hpp"
 #include "solvers/net/duality_gap.hpp"
@@ -19,6 +21,8 @@ constexpr double kSupportDamping = 1e-12;
 struct GapTarget {
   double relative = 0;
   double absolute = 0;
+  // Whether the sweeps' own estimate of the gap will do, since the caller takes the exact one.
+  bool is_rough = false;
 };
 
 class NetSolver {
@@ -84,7 +88,8 @@ class NetSolver {
  private:
   void move_anchor();
   void settle_free(const LocalPenalty& penalty);
-  void descend(const LocalPenalty& penalty, GapTarget target, Index& budget);
+  // Returns the estimate of the gap, if that meets the target.
+  std::optional<double> descend(const LocalPenalty& penalty, GapTarget target, Index& budget);
   void newton(const LocalPenalty& penalty, double accuracy);
   double gap(const LocalPenalty& penalty, const Vector& c) const;
   double objective(const LocalPenalty& penalty, const Vector& c) const;

@@ -217,7 +217,8 @@ std::optional<NewtonStep> WorkingSet::step(const NewtonPoint& point) {
   // A model that is only approximate is not worth solving closely.
   const double gain = least_squares_ ? 1e-9 : 1e-2;
   const double aim = std::max(0.4 * tol_ * scale, gain * std::min(gap, scale));
-  solver.minimise(LocalPenalty(model_.penalty, lambdas_, slots_), from, {0, aim}, budget_);
+  solver.minimise(LocalPenalty(model_.penalty, lambdas_, slots_), from, {0, aim, !least_squares_},
+                  budget_);
   theta(slots) = solver.theta();
   return NewtonStep{estimate(std::move(theta)), gap / scale, false};
 }
