@@ -38,7 +38,7 @@ Index heaviest_row(const VectorIn& weights) {
 
 Moments& Moments::operator+=(const Moments& other) {
   if (xx.size() == 0) return *this = other;
-  xx.add(1, other.xx);
+  xx += other.xx;
   xy += other.xy;
   yy += other.yy;
   weight += other.weight;

@@ -13,10 +13,32 @@ void Gram::clear(Index n_dense, Index n_levels) {
   levels.setZero(n_levels);
 }
 
-void Gram::add(double scale, const Gram& other) {
-  dense += scale * other.dense;
-  cross += scale * other.cross;
-  levels += scale * other.levels;
+Gram& Gram::operator+=(const Gram& other) {
+  dense += other.dense;
+  cross += other.cross;
+  levels += other.levels;
+  return *this;
+}
+
+Gram scaled_sum(double scale, const std::vector<const Gram*>& parts) {
+  // So many entries of the sum stay in the first-level cache.
+  constexpr Index kEntries = 2048;
+  const Index n_dense = parts[0]->n_dense();
+  const Index n_levels = parts[0]->n_levels();
+  Gram sum{large_matrix(n_dense, n_dense), large_matrix(n_dense, n_levels), Vector(n_levels)};
+  const auto fill = [&](auto member) {
+    for (Index first = 0; first < (sum.*member).size(); first += kEntries) {
+      const Index size = std::min(kEntries, (sum.*member).size() - first);
+      auto own = Vector::Map((sum.*member).data() + first, size);
+      own.setZero();
+      for (const Gram* part : parts)
+        own += scale * Vector::Map((part->*member).data() + first, size);
+    }
+  };
+  fill(&Gram::dense);
+  fill(&Gram::cross);
+  fill(&Gram::levels);
+  return sum;
 }
 
 Vector Gram::diagonal() const {

@@ -14,7 +14,7 @@ struct Gram {
   Index n_levels() const { return levels.size(); }
   Index size() const { return n_dense() + n_levels(); }
 
-  void add(double scale, const Gram& other);
+  Gram& operator+=(const Gram& other);
   Vector diagonal() const;
   Matrix times(const Matrix& m) const;
   // θ'Gθ for each column.
@@ -28,5 +28,8 @@ struct Gram {
   Matrix cross;   // a column for each level
   Vector levels;  // their diagonal
 };
+
+// `scale` times the sum of some parts, in one pass over each.
+Gram scaled_sum(double scale, const std::vector<const Gram*>& parts);
 
 }  // namespace multipen

@@ -36,7 +36,7 @@ GramSplits::GramSplits(std::vector<std::shared_ptr<const Moments>> blocks,
 }
 
 std::vector<const Moments*> GramSplits::parts_of(Indices members) const {
-  std::sort(members.begin(), members.end());
+  if (!std::is_sorted(members.begin(), members.end())) std::sort(members.begin(), members.end());
   std::vector<const Moments*> parts;
   for (Index depth = 0; !members.empty(); ++depth) {
     Indices whole_runs;
@@ -59,16 +59,18 @@ std::shared_ptr<const Moments> GramSplits::train(Index split) const {
   const std::scoped_lock lock(sums_[split].mutex);
   if (auto held = sums_[split].train.lock()) return held;
   const std::vector<const Moments*> parts = parts_of(splits_[split].train);
-  const Moments& first = *parts[0];
   auto mean = std::make_shared<Moments>();
-  mean->clear(first.xx.n_dense(), first.xx.n_levels(), first.yy.size());
+  mean->yy.setZero(parts[0]->yy.size());
+  mean->xy.setZero(parts[0]->xy.rows(), parts[0]->xy.cols());
   for (const Moments* part : parts) mean->weight += part->weight;
   const double share = 1 / mean->weight;
+  std::vector<const Gram*> grams;
   for (const Moments* part : parts) {
-    mean->xx.add(share, part->xx);
+    grams.push_back(&part->xx);
     mean->xy += share * part->xy;
     mean->yy += share * part->yy;
   }
+  mean->xx = scaled_sum(share, grams);
   sums_[split].train = mean;
   return mean;
 }
