@@ -10,14 +10,16 @@
 namespace multipen {
 namespace {
 
-// Several vectors are met in strips of this many rows, which stay in the cache.
-constexpr Index kStripRows = 512;
+// Several vectors are met in strips of this many rows, which stay in the second-level cache.
+constexpr Index kStripRows = 2048;
 // A column that several predictors use is multiplied by all at once, unless under this share of
 // those products are wanted.
 constexpr double kLeastWantedShare = 0.25;
 // Products are packed if they have more columns than this, or than one for every so many rows.
 constexpr Index kFewColumnsToPack = 64;
 constexpr Index kRowsAColumn = 64;
+// The rows that are weighted at a time, for products that are not packed and for those that are.
+constexpr Index kThinRows = 512;
 constexpr Index kPackedRows = 256;
 
 bool are_dense(const std::vector<Column>& x) { return !x.empty() && x[0].rows == nullptr; }
@@ -192,7 +194,7 @@ Matrix cross_products(const std::vector<Column>& a, const std::vector<Column>& b
   if (!are_dense(a)) return sparse_cross_products(a, b, weights, symmetric);
   const Index n = a[0].size;
   const bool is_thin = count(b) <= std::min(kFewColumnsToPack, 1 + (n / kRowsAColumn));
-  const Index most_rows = is_thin ? kStripRows : kPackedRows;
+  const Index most_rows = is_thin ? kThinRows : kPackedRows;
   const Index parts = (n + most_rows - 1) / most_rows;
   const Index step = (n + parts - 1) / parts;
   Matrix weighted(step, count(b));
