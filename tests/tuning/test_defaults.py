@@ -232,6 +232,16 @@ def test_a_scan_goes_on_past_an_erratic_start():
     assert model.cv_loss_ < 2 * path.mean(axis=1).min()
 
 
+def test_a_scan_of_reweighted_fits_stops_once_it_is_past_the_minimum():
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(400, 100))
+    y = X[:, :3].sum(axis=1) + rng.logistic(size=400) > 0
+    model = mp.MultiGroupLogisticCV(l1_ratio=1).fit(X, y)
+    assert model.cv_results_["lambdas"].min() > model.lambdas_[0] / 10
+    path = mp.ValidationSurface(model, X, y).losses(np.geomspace(1, 1e-3, 30))
+    assert model.cv_loss_ < 1.01 * path.mean(axis=1).min()
+
+
 @each(TUNED)
 def test_signal_shares_are_covariances_with_the_fit(kind):
     X, y = problem(kind)
