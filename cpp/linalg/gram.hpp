@@ -29,6 +29,8 @@ struct Gram {
   Vector levels;  // their diagonal
 };
 
+inline Gram without_levels(const Matrix& dense) { return {dense, Matrix(dense.rows(), 0), {}}; }
+
 // `scale` times the sum of some parts, in one pass over each.
 Gram scaled_sum(double scale, const std::vector<const Gram*>& parts);
 

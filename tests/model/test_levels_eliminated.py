@@ -107,6 +107,7 @@ NETS = [
     ("poisson", mp.MultiGroupElasticNet(lambdas=0.01, family="poisson")),
     ("classes", mp.MultiGroupLogistic(lambdas=0.003, l1_ratio=0.5)),
     ("cox", mp.MultiGroupCox(lambdas=0.01, l1_ratio=0.5)),
+    ("cox", mp.MultiGroupCox(lambdas=0.01, l1_ratio=0.5, strata="kind", offset_column="rare")),
 ]
 
 
@@ -202,3 +203,12 @@ def test_a_large_category_with_no_penalty_is_not_made_dense():
     model = mp.MultiGroupRidge(lambdas=1e-9, unpenalized=["id"])
     assert model._problem(table, y, None, None).design.n_stored
     assert_allclose(model.fit(table, y).predict(table), y, atol=1e-4)
+
+
+def test_an_elastic_net_leaves_very_many_levels_free():
+    rng, size = np.random.default_rng(2), 9000
+    codes = np.arange(2 * size) % size
+    table = pd.DataFrame({"x": rng.normal(size=len(codes)), "id": pd.Categorical(codes)})
+    y = rng.normal(size=len(codes))
+    model = mp.MultiGroupElasticNet([10, 0], feature_groups=[0, 1]).fit(table, y)
+    assert_allclose(model.predict(table), np.bincount(codes, y)[codes] / 2, atol=1e-6)

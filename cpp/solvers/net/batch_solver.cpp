@@ -167,7 +167,7 @@ class Round {
 };
 
 // G θ for each fit, in double precision. Every θ is zero outside `active`.
-Table<double> exact_images(const GramSolver::Gram& gram, const std::vector<BatchSolver::Fit>& fits,
+Table<double> exact_images(const MatrixIn& gram, const std::vector<BatchSolver::Fit>& fits,
                            const Indices& active) {
   constexpr Index kWidth = kLanes >= 16 ? 8 : 4;
   const Index size = gram.cols();

@@ -58,9 +58,9 @@ void ColumnSolver::subtract_image(const Vector& move, Vector& c) const {
   c -= correlate(columns_, weighted_fit(columns_, move));
 }
 
-Matrix ColumnSolver::entries(const Indices& cols) const {
+Gram ColumnSolver::entries(const Indices& cols) const {
   const std::vector<Column> some = pick(columns_, cols);
-  return hessian_products(some, some, *expansion_, true);
+  return without_levels(hessian_products(some, some, *expansion_, true));
 }
 
 Vector ColumnSolver::image(const Indices& rows, const Indices& cols, const Vector& v) const {

@@ -21,7 +21,7 @@ class ColumnSolver final : public NetSolver {
   double sweep(const LocalPenalty& penalty) override;
   Vector estimate() const override;
   void subtract_image(const Vector& move, Vector& c) const override;
-  Matrix entries(const Indices& cols) const override;
+  Gram entries(const Indices& cols) const override;
   Vector image(const Indices& rows, const Indices& cols, const Vector& v) const override;
   Iterate newton_direction(const Indices& support, const Vector& l2, const Vector& b,
                            double accuracy) override;

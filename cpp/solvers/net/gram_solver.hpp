@@ -9,13 +9,13 @@ namespace multipen {
 
 class GramSolver final : public NetSolver {
  public:
-  using Gram = Eigen::Map<const Matrix, 0, Eigen::OuterStride<>>;
-
   // Reads `gram` in place. Its leading `kept` rows and columns are as at the last call.
   void set_gram(const Eigen::Ref<const Matrix>& gram, Index kept);
   Matrix solve(const Indices& support, const Vector& l2, const Matrix& b) override;
   bool is_direct() const override { return true; }
-  Gram gram() const { return {data_, diagonal_.size(), diagonal_.size(), stride_}; }
+  Eigen::Map<const Matrix, 0, Eigen::OuterStride<>> gram() const {
+    return {data_, diagonal_.size(), diagonal_.size(), stride_};
+  }
   const Eigen::MatrixXf& unit_gram() const { return unit_gram_; }
   const Vector& norms() const { return norms_; }
 
@@ -25,7 +25,7 @@ class GramSolver final : public NetSolver {
   double sweep(const LocalPenalty& penalty) override;
   Vector estimate() const override;
   void subtract_image(const Vector& move, Vector& c) const override;
-  Matrix entries(const Indices& cols) const override { return gram()(cols, cols); }
+  Gram entries(const Indices& cols) const override { return without_levels(gram()(cols, cols)); }
   Vector image(const Indices& rows, const Indices& cols, const Vector& v) const override;
   Iterate newton_direction(const Indices& support, const Vector& l2, const Vector& b,
                            double accuracy) override;

@@ -32,10 +32,6 @@ double LevelSolver::sweep(const LocalPenalty& penalty) {
   return moved;
 }
 
-Matrix LevelSolver::entries(const Indices& cols) const {
-  return gram_->among(cols).times(Matrix::Identity(count(cols), count(cols)));
-}
-
 Vector LevelSolver::image(const Indices& rows, const Indices& cols, const Vector& v) const {
   Vector move = Vector::Zero(theta_.size());
   move(cols) = v;

@@ -2,7 +2,6 @@
 // number.
 #pragma once
 
-#include "linalg/gram_factor.hpp"
 #include "solvers/net/net_solver.hpp"
 
 namespace multipen {
@@ -21,7 +20,7 @@ class LevelSolver final : public NetSolver {
   double sweep(const LocalPenalty& penalty) override;
   Vector estimate() const override { return c_ - gram_->times(theta_ - origin_); }
   void subtract_image(const Vector& move, Vector& c) const override { c -= gram_->times(move); }
-  Matrix entries(const Indices& cols) const override;
+  Gram entries(const Indices& cols) const override { return gram_->among(cols); }
   Vector image(const Indices& rows, const Indices& cols, const Vector& v) const override;
   Iterate newton_direction(const Indices& support, const Vector& l2, const Vector& b,
                            double accuracy) override;

@@ -61,7 +61,8 @@ void NetSolver::settle_free(const LocalPenalty& penalty) {
   if (free.empty()) return;
   if (free != free_) {
     free_ = std::move(free);
-    free_factor_.factor(entries(free_), Vector::Zero(count(free_)));
+    free_gram_ = entries(free_);
+    free_factor_.factor(free_gram_, Vector::Zero(count(free_)), 0);
   }
   theta_(free_) += free_factor_.solve(c_(free_));
   move_anchor();

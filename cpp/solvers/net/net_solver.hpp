@@ -7,8 +7,8 @@
 
 #include <optional>
 
-#include "linalg/cholesky.hpp"
 #include "linalg/conjugate_gradient.hpp"
+#include "linalg/gram_factor.hpp"
 #include "solvers/net/duality_gap.hpp"
 
 namespace multipen {
@@ -68,7 +68,7 @@ class NetSolver {
   virtual Vector estimate() const = 0;
   // c -= G move
   virtual void subtract_image(const Vector& move, Vector& c) const = 0;
-  virtual Matrix entries(const Indices& cols) const = 0;
+  virtual Gram entries(const Indices& cols) const = 0;
   // G[rows, cols] v
   virtual Vector image(const Indices& rows, const Indices& cols, const Vector& v) const = 0;
   // solve() to a given accuracy.
@@ -101,7 +101,8 @@ class NetSolver {
   // Newton steps are used while the support is at least this large.
   Index newton_from_ = std::numeric_limits<Index>::max();
   Indices free_;
-  Cholesky free_factor_;
+  Gram free_gram_;
+  GramFactor free_factor_;
 };
 
 }  // namespace multipen

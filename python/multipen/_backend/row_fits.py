@@ -17,11 +17,8 @@ def predictions(
     evaluator: Evaluator, lambdas: Array, targets: Array, rows: Any, splits: Array | None = None
 ) -> Array:
     """The linear predictor of `Evaluator.fits`, by candidate, row and target."""
-    n_rows = evaluator.problem.data.n_rows
-    size = max(
-        1,
-        _BATCH_ENTRIES // len(targets) // (n_rows + 2 * int(evaluator.problem.design.sizes.sum())),
-    )
+    entries = evaluator.problem.data.n_rows + 2 * int(evaluator.problem.design.sizes.sum())
+    size = max(1, _BATCH_ENTRIES // len(targets) // entries)
     batches = (lambdas[first : first + size] for first in range(0, len(lambdas), size))
     fits = (evaluator.fits(batch, targets, splits).theta for batch in batches)
     return np.concatenate([_linear_predictor(evaluator, theta, targets, rows) for theta in fits])
