@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from multipen._estimators.importances import level_shares
 from multipen._estimators.warn import warn_about_new_levels
 from multipen._input.data import Data
 from multipen._input.frames import as_frame
@@ -23,7 +22,7 @@ def column_state(data: Data) -> dict[str, Any]:
     state = {
         "n_features_in_": table.n_given,
         "categories_": table.categories,
-        "level_shares_": level_shares(data),
+        "level_shares_": data.level_shares,
         "time_columns_": table.times,
         "offset_position_": table.offset_column and table.offset_column.position,
         "other_names_in_": None,

@@ -5,15 +5,10 @@ from typing import Any
 import numpy as np
 
 from multipen._backend.evaluator import Evaluator
-from multipen._input.data import Data
 from multipen._input.table import coefficient_sources
 from multipen._model.additive_design import AdditiveDesign
 from multipen._model.terms.category import Category
 from multipen._runtime.native import Array
-
-
-def _shares(codes: Array, weights: Array, size: int) -> Array:
-    return np.asarray(np.bincount(codes.astype(np.intp), weights, size) / weights.sum())
 
 
 def _deviation(values: Array, shares: Array) -> Array:
@@ -21,18 +16,9 @@ def _deviation(values: Array, shares: Array) -> Array:
     return np.asarray(np.sqrt((values - (values @ shares)[..., None]) ** 2 @ shares))
 
 
-def level_shares(data: Data) -> dict[int, Array]:
-    """For each categorical column, the share of the rows' weight that each level has."""
-    table = data.table
-    return {
-        j: _shares(table.values[:, j], data.weights, len(levels))
-        for j, levels in table.categories.items()
-    }
-
-
 def term_deviations(evaluator: Evaluator, design: AdditiveDesign, theta: Array) -> Array:
     """Each term's, over the training rows, along the last axis of `theta`."""
-    gram, weights = evaluator.gram(), evaluator.problem.data.weights
+    gram, data = evaluator.gram(), evaluator.problem.data
     exact, start = iter(design.exact_terms), design.n_columns
     deviations = []
     for term, columns in zip(design.terms, design.columns, strict=True):
@@ -44,7 +30,7 @@ def term_deviations(evaluator: Evaluator, design: AdditiveDesign, theta: Array) 
             deviations.append(np.sqrt(np.maximum((part @ covariance * part).sum(axis=-1), 0)))
         else:
             size = len(term.knots)
-            shares = _shares(next(exact).knot_of, weights, size)
+            shares = data.shares(next(exact).knot_of, size)
             deviations.append(_deviation(theta[..., start : start + size], shares))
             start += 2 * size
     return np.stack(deviations, axis=-1)

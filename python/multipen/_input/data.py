@@ -1,6 +1,7 @@
 """The rows that a model is fitted to, checked once."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,17 @@ class Data:
     @property
     def n_targets(self) -> int:
         return self.response.n_targets
+
+    def shares(self, codes: Array, size: int) -> Array:
+        """The share of the rows' weight that each of `size` codes has."""
+        totals = np.bincount(codes.astype(np.intp), self.weights, size)
+        return np.asarray(totals / totals.sum())
+
+    @cached_property
+    def level_shares(self) -> dict[int, Array]:
+        """Those of each categorical column's levels."""
+        values, categories = self.table.values, self.table.categories
+        return {j: self.shares(values[:, j], len(levels)) for j, levels in categories.items()}
 
     def sample_size(self, rows: Any = slice(None)) -> float:
         """The number of rows with weight, or of the rows that they count."""

@@ -110,9 +110,11 @@ def _factorized(column: _Column) -> tuple[list[Any], Array]:
         positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
         distinct = list(positions)
         found = np.fromiter(map(positions.__getitem__, values), np.intp, len(values))
+    if len(found) == len(column):
+        return distinct, found
     inverse = np.full(len(column), len(distinct))
     inverse[rows] = found
-    return distinct + [None] * (len(found) < len(column)), inverse
+    return [*distinct, None], inverse
 
 
 def _is_labelled(column: _Column) -> bool:
@@ -166,7 +168,7 @@ def _read_column(column: _Column, j: int, contents: Contents, *, learns_levels: 
     if learns_levels:
         contents.categories[j] = _levels(column, distinct)
     codes, new = level_codes(column.name, distinct, contents.categories[j])
-    contents.values[:, j] = codes[inverse]
+    contents.values[:, j] = codes.astype(np.float64)[inverse]
     if new:
         contents.new_levels[j] = new
 

@@ -59,9 +59,8 @@ class CodedDesign(LinearDesign):
             values[self.sources] for values in core.column_statistics(self.x, data.weights, threads)
         )
         for j, first in self.first_codes.items():
-            totals = np.bincount(self.x[:, j].astype(np.intp), data.weights, first + widths[j])
             own = slice(*self.starts[j : j + 2])
-            mean[own] = totals[first:] / totals.sum()
+            mean[own] = data.level_shares[j][first:]
             variance[own] = mean[own] * (1 - mean[own])
         self.last = _last(table, self.coef_groups[self.starts[:-1]])
         if self.last is not None:
