@@ -160,11 +160,11 @@ WORKLOADS = {
         GRID, partial(builders.grid, family="binomial"), (300, 10_000), 3, [GLMNET, ADELIE]
     ),
     "cox-wide-path": Workload(
-        GRID, partial(builders.cox_path, depth=0.05), (400, 10_000), 4, [SKSURV, GLMNET]
+        GRID, partial(builders.cox_path, depth=0.05), (400, 10_000), 4, [ADELIE, SKSURV, GLMNET]
     ),
     # On tied times, scikit-survival's fits are far from the optimum under either rule for ties.
     "cox-tall-path": Workload(
-        GRID, partial(builders.cox_path, n_times=365), (20_000, 200), 3, [GLMNET]
+        GRID, partial(builders.cox_path, n_times=365), (20_000, 200), 3, [ADELIE, GLMNET]
     ),
     "multinomial-wide-path": Workload(
         GRID, partial(builders.multinomial_path, n_classes=4), (400, 5000), 3, [GLMNET]
