@@ -37,6 +37,8 @@ struct Timeline {
     for (Index i = 0; i < y.rows(); ++i) {
       first[i] = after(y(i, 3), y(i, 0));
       end[i] = after(y(i, 3), y(i, 1));
+      if (first[i] > 0) late.push_back(i);
+      cells.push_back(first[i] > 0 ? 0 : (2 * end[i]) + static_cast<Index>(fails[i]));
     }
   }
 
@@ -45,6 +47,11 @@ struct Timeline {
   Indices first;
   Indices end;
   Array fails;
+  // The rows that are not at risk from the first time on.
+  Indices late;
+  // Each other row's entry in a table with a column for each `end`, and a row for the censored and
+  // one for those that fail. A late row has the first entry, which is at risk at no time.
+  Indices cells;
 };
 
 // A running sum that keeps its rounding error. Rows leave the risk set by subtraction, and a large
@@ -66,7 +73,11 @@ struct CompensatedSum {
 class RiskSets {
  public:
   RiskSets(const Timeline& timeline, const Vector& weights)
-      : weights(weights.array()), failed(weights.array() * timeline.fails), timeline_(timeline) {
+      : weights(weights.array()),
+        failed(weights.array() * timeline.fails),
+        ceilings(
+            (weights.array() > 0).select(Array::Constant(weights.size(), kInfinity), -kInfinity)),
+        timeline_(timeline) {
     Array tied = Array::Zero(timeline.n_times);
     Array tied_weight = Array::Zero(timeline.n_times);
     for (Index i = 0; i < failed.size(); ++i) {
@@ -92,11 +103,13 @@ class RiskSets {
   // a v, for v on the rows.
   Array over_rows(const Array& v) const {
     std::vector<CompensatedSum> changes(timeline_.n_times + 1);
-    Array failing = Array::Zero(timeline_.n_times + 1);
-    for (Index i = 0; i < v.size(); ++i) {
+    Eigen::Array2Xd table = Eigen::Array2Xd::Zero(2, timeline_.n_times + 1);
+    for (Index i = 0; i < v.size(); ++i) table(timeline_.cells[i]) += v[i];
+    for (Index t = 0; t < table.cols(); ++t) changes[t].sum = table(0, t) + table(1, t);
+    for (const Index i : timeline_.late) {
       changes[timeline_.end[i]].add(v[i]);
-      if (timeline_.first[i] > 0) changes[timeline_.first[i]].add(-v[i]);
-      failing[timeline_.end[i]] += timeline_.fails[i] * v[i];
+      changes[timeline_.first[i]].add(-v[i]);
+      table(1, timeline_.end[i]) += timeline_.fails[i] * v[i];
     }
     Array sums(counts.size());
     CompensatedSum at_risk;
@@ -104,7 +117,7 @@ class RiskSets {
       at_risk.add(changes[t].sum);
       at_risk.error += changes[t].error;
       for (; e >= 0 && time_of_[e] == t - 1; --e) {
-        sums[e] = at_risk.value() - (gone_[e] * failing[t]);
+        sums[e] = at_risk.value() - (gone_[e] * table(1, t));
       }
     }
     return sums;
@@ -113,16 +126,25 @@ class RiskSets {
   // a'u, for u on the events.
   Array over_events(const Array& u) const {
     std::vector<CompensatedSum> before(timeline_.n_times + 1);
+    Eigen::Array2Xd table = Eigen::Array2Xd::Zero(2, timeline_.n_times + 1);
     Array missed = Array::Zero(timeline_.n_times + 1);
+    CompensatedSum total;
     for (Index t = 0, e = 0; t < timeline_.n_times; ++t) {
-      before[t + 1] = before[t];
+      double own = 0;
+      double gone = 0;
       for (; e < u.size() && time_of_[e] == t; ++e) {
-        before[t + 1].add(u[e]);
-        missed[t + 1] += gone_[e] * u[e];
+        own += u[e];
+        gone += gone_[e] * u[e];
       }
+      total.add(own);
+      before[t + 1] = total;
+      missed[t + 1] = gone;
+      table(0, t + 1) = total.value();
+      table(1, t + 1) = total.value() - gone;
     }
     Array sums(failed.size());
-    for (Index i = 0; i < sums.size(); ++i) {
+    for (Index i = 0; i < sums.size(); ++i) sums[i] = table(timeline_.cells[i]);
+    for (const Index i : timeline_.late) {
       const CompensatedSum& from = before[timeline_.first[i]];
       const CompensatedSum& to = before[timeline_.end[i]];
       sums[i] = (to.sum - from.sum) + (to.error - from.error) -
@@ -139,8 +161,9 @@ class RiskSets {
   }
 
   Array weights;
-  Array failed;  // the weights of the rows that fail, and zero for the others
-  Array counts;  // c
+  Array failed;    // the weights of the rows that fail, and zero for the others
+  Array ceilings;  // on η: infinite, and negative for a row without weight
+  Array counts;    // c
   double least = 0;
 
  private:
@@ -152,7 +175,7 @@ class RiskSets {
 // The risks and the denominators at one η, which is first lowered by `top`.
 struct Risks {
   Risks(const RiskSets& sets, const Eigen::Ref<const Vector>& eta)
-      : top((sets.weights > 0).select(eta.array(), -kInfinity).maxCoeff()),
+      : top(eta.array().min(sets.ceilings).maxCoeff()),
         risks(sets.weights * (eta.array() - top).max(kLeastLogRisk).min(0.0).exp()),
         denominators(sets.over_rows(risks).max(kTiny)) {}
 
