@@ -294,3 +294,16 @@ def test_leave_one_out_along_a_ray_equals_single_points(shape, options):
     points = np.geomspace(1e-8, 1e4, 13)[:, None] * LAMBDAS
     singly = np.vstack([surface.losses(point) for point in points])
     assert_allclose(surface.losses(points), singly, rtol=1e-5, atol=1e-8)
+
+
+@pytest.mark.parametrize("n_columns", [5, 40])
+def test_a_path_on_few_long_columns_is_optimal_though_they_are_screened(n_columns):
+    rng, n_rows = np.random.default_rng(0), 1_100_000 // n_columns
+    X = rng.normal(size=(n_rows, n_columns)) + rng.normal(size=(n_rows, 1))
+    y = X @ (-0.7) ** np.arange(n_columns) + rng.logistic(size=n_rows) > 0
+    lambdas = np.geomspace(0.3, 1e-4, 20)[:, None]
+    path = mp.MultiGroupLogistic(l1_ratio=1, standardize=False, tol=1e-10).path(X, y, lambdas)
+    residuals = y - 1 / (1 + np.exp(-path.coefs @ X.T - path.intercepts[:, None]))
+    scores, active = residuals @ X / n_rows / lambdas, path.coefs != 0
+    assert_allclose(scores[active], np.sign(path.coefs[active]), atol=1e-3)
+    assert np.abs(scores[~active]).max() <= 1 + 1e-6

@@ -10,13 +10,19 @@ namespace {
 
 // The points that share one pass over all the columns.
 constexpr Index kBatch = 8;
-// With no more columns than this, all are watched.
+// With no more columns than this, all are watched, unless they have more entries than the cache
+// holds.
 constexpr Index kFewColumns = 256;
+constexpr Index kCachedColumnEntries = 1000000;
+// Beside twice the support, this many columns are watched, or this share of them if that is fewer.
+constexpr Index kSpareColumns = 200;
+constexpr Index kColumnsASpare = 10;
 
 struct RowNetData {
   std::shared_ptr<const Rows> rows;
   std::shared_ptr<const Columns> columns;
   std::vector<Split> splits;
+  bool screens;
 };
 
 // The positions of the `size` highest scores.
@@ -51,7 +57,7 @@ class RowNetFold final : public NetFold {
         scoring_loss_(rows_.response->scoring_loss(
             target, train_, Weights(rows_.weights_in(data_->splits[split].validation)))),
         set_(*model_, rows_, *data_->columns, target, train_),
-        screens_(size_ > kFewColumns && model_->penalty.has_l1()) {
+        screens_(data_->screens) {
     if (!screens_) set_.watch(range(0, size_));
   }
 
@@ -91,7 +97,8 @@ class RowNetFold final : public NetFold {
   // Watches the columns nearest their thresholds, and those without one.
   void guess(const Vector& lambdas) {
     if (trend_.size() != 0) {
-      set_.watch_only(highest(trend_ / thresholds(lambdas).max(1e-30F), 200 + (2 * support_size_)));
+      const Index size = std::min(kSpareColumns, size_ / kColumnsASpare) + (2 * support_size_);
+      set_.watch_only(highest(trend_ / thresholds(lambdas).max(1e-30F), size));
     }
     if ((lambdas.array() > 0).all()) return;
     const Vector penalties = model_->penalty.l1(lambdas);
@@ -136,7 +143,7 @@ class RowNetFold final : public NetFold {
         trend_ = (relative(k) + 0.5F * (relative(k) - relative(0))).abs();
     }
     const Indices missed = where(count(open), [&](Index k) { return has_missed[k] != 0; });
-    if (!missed.empty()) set_.watch(highest(excess, 200 + count(set_.watched())));
+    if (!missed.empty()) set_.watch(highest(excess, kSpareColumns + count(set_.watched())));
     return pick(open, missed);
   }
 
@@ -163,8 +170,28 @@ class RowNetFold final : public NetFold {
 
   Vector losses(const Path& path) const override {
     Vector values(count(path));
-    for (Index m = 0; m < count(path); ++m) {
-      values[m] = scoring_loss_->deviance(eta(path[m]));
+    // Neighbouring fits have much the same support, which is then read once for all of them.
+    for (Index first = 0; first < count(path); first += kBatch) {
+      const Index size = std::min(kBatch, count(path) - first);
+      Indices cols;
+      for (Index m = first; m < first + size; ++m) {
+        Indices joined;
+        std::set_union(cols.begin(), cols.end(), path[m].support.begin(), path[m].support.end(),
+                       std::back_inserter(joined));
+        cols.swap(joined);
+      }
+      Matrix coefs = Matrix::Zero(count(cols), size);
+      for (Index m = 0; m < size; ++m) {
+        const NetSolution& fit = path[first + m];
+        for (Index k = 0, j = 0; k < count(fit.support); ++k) {
+          while (cols[j] != fit.support[k]) ++j;
+          coefs(j, m) = fit.values[k];
+        }
+      }
+      const Matrix fitted = times(cols, coefs);
+      for (Index m = 0; m < size; ++m) {
+        values[first + m] = scoring_loss_->deviance(rows_.offset + fitted.col(m));
+      }
     }
     return values;
   }
@@ -219,10 +246,12 @@ Problem row_net_problem(std::shared_ptr<const Model> model, std::shared_ptr<cons
     stacked->penalty = model->penalty.repeated(copies);
     model = std::move(stacked);
   }
-  if (model->penalty.n_coefficients() > kFewColumns && model->penalty.has_l1())
-    columns->prepare_screen();
-  const auto data =
-      std::make_shared<const RowNetData>(RowNetData{std::move(rows), columns, std::move(splits)});
+  const Index size = model->penalty.n_coefficients();
+  const bool is_large = size > kFewColumns || size * rows->design->rows() > kCachedColumnEntries;
+  const bool screens = is_large && model->penalty.has_l1();
+  if (screens) columns->prepare_screen();
+  const auto data = std::make_shared<const RowNetData>(
+      RowNetData{std::move(rows), columns, std::move(splits), screens});
   return {[model = std::move(model), data](Index split, const Indices& targets) {
             return std::make_unique<RowNetFold>(for_target(model, targets[0]), data, split,
                                                 targets[0]);
