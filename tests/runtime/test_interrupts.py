@@ -57,6 +57,15 @@ def test_ctrl_c_leaves_an_earlier_fit(monkeypatch):
     np.testing.assert_array_equal(eta(model, X), expected)
 
 
+@pytest.fixture
+def _in_the_foreground():
+    """A shell's background job starts with Ctrl-C ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("_in_the_foreground")
 def test_ctrl_c_does_not_wait_for_an_eigendecomposition(monkeypatch):
     X, y = problem(mp.MultiGroupRidgeCV, 600, 500)
     release, callers, eigh = threading.Event(), [], np.linalg.eigh
