@@ -45,18 +45,17 @@ def prepare(problem: Problem, X: Array, y: Array, tol: float) -> rays.RaySolver:
 
 
 def cross_validate(problem: Problem, tol: float) -> Report:
-    """A Cox workload has one ray, and each fold is scored against its training rows."""
+    """Search the grid and refit."""
     if problem.family != "cox":
         return rays.cross_validate(prepare, problem, tol)
-    X, y, losses = problem.X, problem.y, np.zeros(len(problem.lambdas))
-    whole = _glm(problem, y)
-    for train, _ in problem.splits:
-        coefs, _ = prepare(problem, X.T.take(train, axis=1).T, y[train], tol)(problem.lambdas)
-        own = _glm(problem, y[train])
-        losses += [len(y) * whole.loss(e) - len(train) * own.loss(e[train]) for e in coefs @ X.T]
-    best = int(losses.argmin())
-    prepare(problem, X, y, tol)(problem.lambdas[: best + 1])
-    return lambda: {"lambdas": problem.lambdas[best]}
+
+    def solve(rows: Any, size: int) -> Array:
+        X, y = problem.X, problem.y
+        if rows is not None:
+            X, y = X.T.take(rows, axis=1).T, y[rows]
+        return prepare(problem, X, y, tol)(problem.lambdas[:size])[0]
+
+    return rays.cross_validate_cox(problem, solve, lambda y: _glm(problem, y).loss)
 
 
 path = partial(rays.path, prepare)

@@ -4,6 +4,7 @@ A ray is a set of candidates that are multiples of each other: a path with penal
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from bench.problem import Array, Problem, Report
 RaySolver = Callable[[Array], tuple[Array, Array]]
 # Prepares training rows once for all rays: the problem, X, y and a tolerance.
 Prepare = Callable[[Problem, Array, Array, float], RaySolver]
+# The mean loss at a linear predictor.
+Loss = Callable[[Array], float]
 
 
 def factors(problem: Problem, lambdas: Array) -> Array:
@@ -41,6 +44,23 @@ def cross_validate(prepare: Prepare, problem: Problem, tol: float) -> Report:
     best = losses.argmin()
     ray = rays[problem.rays[best]]
     prepare(problem, X, y, tol)(problem.lambdas[ray[ray <= best]])
+    return lambda: {"lambdas": problem.lambdas[best]}
+
+
+def cross_validate_cox(
+    problem: Problem, solve: Callable[[Any, int], Array], loss_of: Callable[[Array], Loss]
+) -> Report:
+    """For one ray. `solve` fits its first so many candidates on some rows, or on all for None.
+
+    A fold is scored against its training rows.
+    """
+    y, losses = problem.y, np.zeros(len(problem.lambdas))
+    whole = loss_of(y)
+    for train, _ in problem.splits:
+        own, links = loss_of(y[train]), solve(train, len(losses)) @ problem.X.T
+        losses += [len(y) * whole(eta) - len(train) * own(eta[train]) for eta in links]
+    best = int(losses.argmin())
+    solve(None, best + 1)
     return lambda: {"lambdas": problem.lambdas[best]}
 
 

@@ -7,6 +7,7 @@ from sksurv.linear_model import CoxnetSurvivalAnalysis
 from sksurv.util import Surv
 
 from bench.likelihoods import cox
+from bench.peers import rays
 from bench.problem import Array, Problem, Report
 
 PACKAGES = ("scikit-survival",)
@@ -23,14 +24,12 @@ def _coefs(problem: Problem, rows: Any, alphas: Array, tol: float) -> Array:
 
 
 def cross_validate(problem: Problem, tol: float) -> Report:
-    """Search the grid and refit. A fold is scored against its training rows."""
-    y, losses = problem.y, np.zeros(len(problem.axis))
-    for train, _ in problem.splits:
-        links = (problem.X @ _coefs(problem, train, problem.axis, tol)).T
-        losses += [len(y) * cox(y, e)[0] - len(train) * cox(y[train], e[train])[0] for e in links]
-    best = int(losses.argmin())
-    _coefs(problem, slice(None), problem.axis[: best + 1], tol)
-    return lambda: {"lambdas": problem.lambdas[best]}
+    """Search the grid and refit."""
+
+    def solve(rows: Any, size: int) -> Array:
+        return _coefs(problem, slice(None) if rows is None else rows, problem.axis[:size], tol).T
+
+    return rays.cross_validate_cox(problem, solve, lambda y: lambda eta: cox(y, eta)[0])
 
 
 def path(problem: Problem, tol: float) -> Report:
