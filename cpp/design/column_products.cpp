@@ -24,6 +24,12 @@ constexpr Index kPackedRows = 256;
 
 bool are_dense(const std::vector<Column>& x) { return !x.empty() && x[0].rows == nullptr; }
 
+std::vector<const double*> starts_of(const std::vector<Column>& x) {
+  std::vector<const double*> starts(x.size());
+  for (Index j = 0; j < count(x); ++j) starts[j] = x[j].values;
+  return starts;
+}
+
 // Calls visit(lines_of, first row, rows) for each strip of the columns that begin at `starts`.
 template <typename Visit>
 void for_each_strip(const std::vector<const double*>& starts, Index rows, Index n_vectors,
@@ -90,35 +96,33 @@ std::vector<Bundle> bundles(const std::vector<Column>& x, Indices listed, Index 
   return each;
 }
 
+// The rows of diag(weights) X.
+SparseLines weighted_rows(const std::vector<Column>& x, const Vector& weights) {
+  std::vector<Vector> values(x.size());
+  std::vector<SparseLine> columns(x.size());
+  for (Index j = 0; j < count(x); ++j) {
+    values[j].resize(x[j].size);
+    for (Index k = 0; k < x[j].size; ++k) {
+      values[j][k] = x[j].values[k] * weights[x[j].top + x[j].rows[k]];
+    }
+    columns[j] = {values[j].data(), x[j].rows, x[j].size};
+  }
+  return {columns, weights.size()};
+}
+
 // B is laid out by row, so that only entries which meet are visited.
 Matrix sparse_cross_products(const std::vector<Column>& a, const std::vector<Column>& b,
                              const Vector& weights, bool symmetric) {
-  struct Entry {
-    Index column;
-    double value;
-  };
-  // While rows are filled, each one's start moves to the next row's place.
-  Indices starts(weights.size() + 2, 0);
-  for (const Column& x : b) {
-    for (Index k = 0; k < x.size; ++k) ++starts[x.rows[k] + 2];
-  }
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  std::vector<Entry> entries(starts.back());
-  for (Index j = count(b) - 1; j >= 0; --j) {
-    const Column& x = b[j];
-    for (Index k = 0; k < x.size; ++k) {
-      entries[starts[x.rows[k] + 1]++] = {j, x.values[k] * weights[x.top + x.rows[k]]};
-    }
-  }
+  const SparseLines rows_of_b = weighted_rows(b, weights);
   Matrix transposed = Matrix::Zero(count(b), count(a));
   for (Index i = 0; i < count(a); ++i) {
     checkpoint();
     const Column& x = a[i];
     const Index least = symmetric ? i : 0;
     for (Index k = 0; k < x.size; ++k) {
-      const Index end = starts[x.rows[k] + 1];
-      for (Index e = starts[x.rows[k]]; e < end && entries[e].column >= least; ++e) {
-        transposed(entries[e].column, i) += x.values[k] * entries[e].value;
+      const SparseLine row = rows_of_b[x.rows[k]];
+      for (Index e = row.size - 1; e >= 0 && row.positions[e] >= least; --e) {
+        transposed(row.positions[e], i) += x.values[k] * row.values[e];
       }
     }
   }
@@ -130,11 +134,7 @@ Matrix sparse_cross_products(const std::vector<Column>& a, const std::vector<Col
 }  // namespace
 
 Matrix correlate_all(const std::vector<Column>& x, const MatrixIn& v) {
-  if (are_dense(x) && x[0].size == v.rows()) {
-    std::vector<const double*> starts(x.size());
-    for (Index j = 0; j < count(x); ++j) starts[j] = x[j].values;
-    return dots(starts, v);
-  }
+  if (are_dense(x) && x[0].size == v.rows()) return dots(starts_of(x), v);
   Matrix sums(count(x), v.cols());
   for (Index k = 0; k < v.cols(); ++k) {
     if (!are_dense(x)) {
@@ -159,13 +159,7 @@ Vector correlate(const std::vector<Column>& x, const Vector& v) { return correla
 Matrix combine(const std::vector<Column>& x, const Matrix& coefs, Index rows) {
   Matrix sums = Matrix::Zero(rows, coefs.cols());
   if (coefs.cols() > 2 && are_dense(x) && x[0].size == rows) {
-    constexpr Index kWidth = 64;
-    Matrix block(rows, std::min(kWidth, count(x)));
-    for (Index first = 0; first < count(x); first += kWidth) {
-      const Index width = std::min(kWidth, count(x) - first);
-      for (Index j = 0; j < width; ++j) block.col(j) = Vector::Map(x[first + j].values, rows);
-      add_product(sums, view(block.leftCols(width)), view(coefs.middleRows(first, width)));
-    }
+    add_combinations(starts_of(x), coefs, sums);
     return sums;
   }
   for (Index k = 0; k < coefs.cols(); ++k) {

@@ -69,15 +69,12 @@ void Design::sum_pieces(const std::vector<Indices>& pieces, const VectorIn& weig
     }
   }
   Matrix buffer;
-  if (pieces.size() == 1 && longest > 0) {
-    sum_products(pieces[0], weights, y, sums[0], buffer);
-    return;
-  }
   // Pieces take turns, so that rows which share cache lines are read close together.
-  for (Index first = 0; first < longest; first += kBlock) {
+  const Index turn = pieces.size() == 1 ? longest : kBlock;
+  for (Index first = 0; first < longest; first += turn) {
     for (Index b = 0; b < count(pieces); ++b) {
       if (first >= count(pieces[b])) continue;
-      sum_products(slice(pieces[b], first, kBlock), weights, y, sums[b], buffer);
+      sum_products(slice(pieces[b], first, turn), weights, y, sums[b], buffer);
     }
   }
 }

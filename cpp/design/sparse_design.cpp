@@ -172,7 +172,7 @@ class SparseDesign final : public Design {
   const SparseLines& by_column() const { return is_given_by_rows_ ? across(cols()) : given_; }
   const SparseLines& across(Index length) const {
     const std::scoped_lock lock(mutex_);
-    return across_ ? *across_ : across_.emplace(given_, length);
+    return across_ ? *across_ : across_.emplace(given_.all(), length);
   }
 
   Index n_tasks() const {

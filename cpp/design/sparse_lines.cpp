@@ -3,6 +3,15 @@
 #include "runtime/memory.hpp"
 
 namespace multipen {
+namespace {
+
+Index total_size(const std::vector<SparseLine>& lines) {
+  Index total = 0;
+  for (const SparseLine& line : lines) total += line.size;
+  return total;
+}
+
+}  // namespace
 
 SparseLines::SparseLines(Index n_entries)
     : starts_{0},
@@ -32,13 +41,22 @@ SparseLines::SparseLines(const SparseView& x, const Vector& factor, bool interce
   }
 }
 
-SparseLines::SparseLines(const SparseLines& other, Index length) : SparseLines(other.n_entries()) {
+std::vector<SparseLine> SparseLines::all() const {
+  std::vector<SparseLine> lines(starts_.size() - 1);
+  for (Index line = 0; line < count(lines); ++line) lines[line] = (*this)[line];
+  return lines;
+}
+
+SparseLines::SparseLines(const std::vector<SparseLine>& others, Index length)
+    : SparseLines(total_size(others)) {
   starts_.assign(length + 1, 0);
-  for (Index k = 0; k < other.n_entries(); ++k) ++starts_[other.positions_(k) + 1];
+  for (const SparseLine& own : others) {
+    for (Index k = 0; k < own.size; ++k) ++starts_[own.positions[k] + 1];
+  }
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   Indices next = starts_;
-  for (Index line = 0; line + 1 < count(other.starts_); ++line) {
-    const SparseLine own = other[line];
+  for (Index line = 0; line < count(others); ++line) {
+    const SparseLine own = others[line];
     for (Index k = 0; k < own.size; ++k) {
       const Index place = next[own.positions[k]]++;
       positions_(place) = static_cast<Position>(line);

@@ -60,14 +60,15 @@ class SparseLines {
  public:
   // The lines of [1, x diag(factor)] in the direction of x's own, or without the ones.
   SparseLines(const SparseView& x, const Vector& factor, bool intercept);
-  // The lines across those of `other`, which are `length` long.
-  SparseLines(const SparseLines& other, Index length);
+  // The lines across `others`, which are `length` long.
+  SparseLines(const std::vector<SparseLine>& others, Index length);
 
   SparseLine operator[](Index line) const {
     return {values_.data() + starts_[line], positions_.data() + starts_[line],
             starts_[line + 1] - starts_[line]};
   }
   Index n_entries() const { return starts_.back(); }
+  std::vector<SparseLine> all() const;
 
  private:
   explicit SparseLines(Index n_entries);

@@ -95,9 +95,8 @@ double NetSolver::minimise(const LocalPenalty& penalty, const Vector& start, Gap
       // The estimate overlooks the free coefficients, so it is trusted only once.
       if (ratio < 1 || best < kInfinity)
         newton(penalty, std::clamp(0.5 * std::sqrt(ratio), finest, 0.1));
-    } else if (const auto estimated = descend(penalty, target, budget);
-               estimated && target.is_rough) {
-      return *estimated;
+    } else if (descend(penalty, target, budget) && target.is_rough) {
+      return target.relative;
     }
     const double reached = certify(penalty);
     const double value = objective(penalty, c_);
@@ -111,8 +110,7 @@ double NetSolver::minimise(const LocalPenalty& penalty, const Vector& start, Gap
   }
 }
 
-std::optional<double> NetSolver::descend(const LocalPenalty& penalty, GapTarget target,
-                                         Index& budget) {
+bool NetSolver::descend(const LocalPenalty& penalty, GapTarget target, Index& budget) {
   double opening = 0;
   double check_at = kInfinity;
   double first = diagonal_.dot((theta_ - anchored_).cwiseAbs2());
@@ -128,7 +126,7 @@ std::optional<double> NetSolver::descend(const LocalPenalty& penalty, GapTarget 
     const Vector c = estimate();
     const double allowed = (target.relative * objective(penalty, c)) + target.absolute;
     const double reached = gap(penalty, c);
-    if (reached <= 0.9 * allowed) return reached / objective(penalty, c);
+    if (reached <= 0.9 * allowed) return true;
     // The gap falls no faster than the squared steps do.
     check_at = 2 * moved * allowed / reached;
     // Judged by the rate so far, would the sweeps that remain outlast our patience?
@@ -140,7 +138,7 @@ std::optional<double> NetSolver::descend(const LocalPenalty& penalty, GapTarget 
       break;
     }
   }
-  return std::nullopt;
+  return false;
 }
 
 void NetSolver::newton(const LocalPenalty& penalty, double accuracy) {

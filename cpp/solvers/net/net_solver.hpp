@@ -5,8 +5,6 @@
 // through an anchor (θ, X'r, ‖r‖²) and products with G = X'X, so a subclass need not hold rows.
 #pragma once
 
-#include <optional>
-
 #include "linalg/conjugate_gradient.hpp"
 #include "linalg/gram_factor.hpp"
 #include "solvers/net/duality_gap.hpp"
@@ -30,7 +28,8 @@ class NetSolver {
   virtual ~NetSolver() = default;
 
   void anchor(Vector theta, Vector c, double misfit, double y_norm);
-  // Returns the gap reached, relative to the objective. Each sweep spends one of `budget`.
+  // Returns the gap reached, relative to the objective, or the target's relative part if it is
+  // rough and the estimate meets it. Each sweep spends one of `budget`.
   double minimise(const LocalPenalty& penalty, const Vector& start, GapTarget target,
                   Index& budget);
   // Settles the free coefficients, and returns the exact gap relative to the objective.
@@ -88,8 +87,8 @@ class NetSolver {
  private:
   void move_anchor();
   void settle_free(const LocalPenalty& penalty);
-  // Returns the estimate of the gap, if that meets the target.
-  std::optional<double> descend(const LocalPenalty& penalty, GapTarget target, Index& budget);
+  // Returns whether the sweeps' estimate of the gap meets the target.
+  bool descend(const LocalPenalty& penalty, GapTarget target, Index& budget);
   void newton(const LocalPenalty& penalty, double accuracy);
   double gap(const LocalPenalty& penalty, const Vector& c) const;
   double objective(const LocalPenalty& penalty, const Vector& c) const;

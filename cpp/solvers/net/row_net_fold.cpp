@@ -45,6 +45,27 @@ Indices highest(const Eigen::ArrayXf& scores, Index size) {
   return best;
 }
 
+// The union of the supports of `size` fits from `first` on, and a column of coefficients for each.
+std::pair<Indices, Matrix> side_by_side(const std::vector<NetSolution>& path, Index first,
+                                        Index size) {
+  Indices cols;
+  for (Index m = first; m < first + size; ++m) {
+    Indices joined;
+    std::set_union(cols.begin(), cols.end(), path[m].support.begin(), path[m].support.end(),
+                   std::back_inserter(joined));
+    cols.swap(joined);
+  }
+  Matrix coefs = Matrix::Zero(count(cols), size);
+  for (Index m = 0; m < size; ++m) {
+    const NetSolution& fit = path[first + m];
+    for (Index k = 0, j = 0; k < count(fit.support); ++k) {
+      while (cols[j] != fit.support[k]) ++j;
+      coefs(j, m) = fit.values[k];
+    }
+  }
+  return {std::move(cols), std::move(coefs)};
+}
+
 class RowNetFold final : public NetFold {
  public:
   RowNetFold(std::shared_ptr<const Model> model, std::shared_ptr<const RowNetData> data,
@@ -56,9 +77,8 @@ class RowNetFold final : public NetFold {
         train_(rows_.weights_in(data_->splits[split].train)),
         scoring_loss_(rows_.response->scoring_loss(
             target, train_, Weights(rows_.weights_in(data_->splits[split].validation)))),
-        set_(*model_, rows_, *data_->columns, target, train_),
-        screens_(data_->screens) {
-    if (!screens_) set_.watch(range(0, size_));
+        set_(*model_, rows_, *data_->columns, target, train_) {
+    if (!data_->screens) set_.watch(range(0, size_));
   }
 
  private:
@@ -67,13 +87,13 @@ class RowNetFold final : public NetFold {
     while (count(path) < lambdas.cols()) {
       const Index first = count(path);
       const Index size = std::min(kBatch, lambdas.cols() - first);
-      if (screens_) guess(lambdas.middleCols(first, size).rowwise().minCoeff());
+      if (data_->screens) guess(lambdas.middleCols(first, size).rowwise().minCoeff());
       Matrix residuals(rows_.offset.size(), size);
       for (Index m = 0; m < size; ++m) {
         path.push_back(set_.solve(lambdas.col(first + m), predict(lambdas, path), tol));
         residuals.col(m) = set_.residual();
       }
-      for (Indices open = range(0, size); screens_ && !open.empty();) {
+      for (Indices open = range(0, size); data_->screens && !open.empty();) {
         const Indices missed = check(lambdas.middleCols(first, size), residuals, open);
         open.clear();
         for (const Index m : missed) {
@@ -149,7 +169,7 @@ class RowNetFold final : public NetFold {
 
   // Exact for the largest in each group, which is all that the caller reads.
   Vector correlations() const override {
-    if (!screens_) return correlate(data_->columns->fetch(range(0, size_)), residual_);
+    if (!data_->screens) return correlate(data_->columns->fetch(range(0, size_)), residual_);
     Vector c = screened_length_ * screened_.cast<double>().cwiseProduct(unit_);
     Indices top(model_->penalty.n_parameters(), -1);
     for (Index j = 0; j < size_; ++j) {
@@ -173,21 +193,7 @@ class RowNetFold final : public NetFold {
     // Neighbouring fits have much the same support, which is then read once for all of them.
     for (Index first = 0; first < count(path); first += kBatch) {
       const Index size = std::min(kBatch, count(path) - first);
-      Indices cols;
-      for (Index m = first; m < first + size; ++m) {
-        Indices joined;
-        std::set_union(cols.begin(), cols.end(), path[m].support.begin(), path[m].support.end(),
-                       std::back_inserter(joined));
-        cols.swap(joined);
-      }
-      Matrix coefs = Matrix::Zero(count(cols), size);
-      for (Index m = 0; m < size; ++m) {
-        const NetSolution& fit = path[first + m];
-        for (Index k = 0, j = 0; k < count(fit.support); ++k) {
-          while (cols[j] != fit.support[k]) ++j;
-          coefs(j, m) = fit.values[k];
-        }
-      }
+      const auto [cols, coefs] = side_by_side(path, first, size);
       const Matrix fitted = times(cols, coefs);
       for (Index m = 0; m < size; ++m) {
         values[first + m] = scoring_loss_->deviance(rows_.offset + fitted.col(m));
@@ -223,7 +229,6 @@ class RowNetFold final : public NetFold {
   Weights train_;
   std::unique_ptr<Loss> scoring_loss_;
   WorkingSet set_;
-  bool screens_;
 
   // The last point: its residual, its screen, and where its correlations are heading.
   Vector residual_;
