@@ -13,6 +13,21 @@ constexpr double kCancellation = 1e-8;
 constexpr Index kRunLength = 4;
 constexpr Index kFewBlocks = 16;
 
+// For each part, the sum of those before it and of those after it.
+std::vector<Moments> sums_of_others(const std::vector<std::shared_ptr<const Moments>>& parts) {
+  std::vector<Moments> sums(parts.size());
+  for (Index k = 1; k < count(parts); ++k) {
+    sums[k] = sums[k - 1];
+    sums[k] += *parts[k - 1];
+  }
+  Moments after;
+  for (Index k = count(parts) - 2; k >= 0; --k) {
+    after += *parts[k + 1];
+    sums[k] += after;
+  }
+  return sums;
+}
+
 }  // namespace
 
 GramSplits::GramSplits(std::vector<std::shared_ptr<const Moments>> blocks,
@@ -33,6 +48,7 @@ GramSplits::GramSplits(std::vector<std::shared_ptr<const Moments>> blocks,
     }
     runs_.push_back(std::move(runs));
   }
+  if (runs_.size() > 1) other_runs_ = sums_of_others(runs_[0]);
 }
 
 std::vector<const Moments*> GramSplits::parts_of(Indices members) const {
@@ -49,6 +65,12 @@ std::vector<const Moments*> GramSplits::parts_of(Indices members) const {
       } else {
         parts.push_back((depth == 0 ? blocks_ : runs_[depth - 1])[members[k]].get());
       }
+    }
+    if (depth == 0 && !other_runs_.empty() && count(whole_runs) + 1 == count(other_runs_)) {
+      Index missing = 0;
+      while (missing < count(whole_runs) && whole_runs[missing] == missing) ++missing;
+      parts.push_back(&other_runs_[missing]);
+      break;
     }
     members = std::move(whole_runs);
   }

@@ -45,6 +45,8 @@ class GramSplits {
 
   Blocks blocks_;
   std::vector<Blocks> runs_;
+  // For each of the shortest runs, the sum of all the others.
+  std::vector<Moments> other_runs_;
   std::vector<BlockSplit> splits_;
   std::shared_ptr<const Rows> rows_;
   std::vector<RowSet> block_rows_;
