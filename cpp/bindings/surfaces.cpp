@@ -56,7 +56,7 @@ void bind_inputs(py::module_& module) {
   py::class_<ExactTerm>(module, "ExactTerm", py::module_local())
       .def(py::init<Vector, Indices, Index>());
   py::class_<Rows, std::shared_ptr<Rows>>(module, "Rows", py::module_local())
-      .def(py::init<std::shared_ptr<Design>, std::shared_ptr<Response>, Vector, Vector>(),
+      .def(py::init<std::shared_ptr<Design>, std::shared_ptr<Response>, Vector, Vector, Vector>(),
            py::keep_alive<1, 2>());
 }
 

@@ -73,11 +73,7 @@ struct CompensatedSum {
 class RiskSets {
  public:
   RiskSets(const Timeline& timeline, const Vector& weights)
-      : weights(weights.array()),
-        failed(weights.array() * timeline.fails),
-        ceilings(
-            (weights.array() > 0).select(Array::Constant(weights.size(), kInfinity), -kInfinity)),
-        timeline_(timeline) {
+      : weights(weights.array()), failed(weights.array() * timeline.fails), timeline_(timeline) {
     Array tied = Array::Zero(timeline.n_times);
     Array tied_weight = Array::Zero(timeline.n_times);
     for (Index i = 0; i < failed.size(); ++i) {
@@ -98,6 +94,12 @@ class RiskSets {
         least += counts[e] * std::log(tied_weight[t] * (1 - gone_[e]));
       }
     }
+  }
+
+  // Among the rows that have weight. The bound is minus infinity for the others, and unlike a
+  // selection it is vectorised.
+  double largest(const Eigen::Ref<const Vector>& eta) const {
+    return eta.array().min((weights - std::numeric_limits<double>::min()) * kInfinity).maxCoeff();
   }
 
   // a v, for v on the rows.
@@ -161,9 +163,8 @@ class RiskSets {
   }
 
   Array weights;
-  Array failed;    // the weights of the rows that fail, and zero for the others
-  Array ceilings;  // on η: infinite, and negative for a row without weight
-  Array counts;    // c
+  Array failed;  // the weights of the rows that fail, and zero for the others
+  Array counts;  // c
   double least = 0;
 
  private:
@@ -175,7 +176,7 @@ class RiskSets {
 // The risks and the denominators at one η, which is first lowered by `top`.
 struct Risks {
   Risks(const RiskSets& sets, const Eigen::Ref<const Vector>& eta)
-      : top(eta.array().min(sets.ceilings).maxCoeff()),
+      : top(sets.largest(eta)),
         risks(sets.weights * (eta.array() - top).max(kLeastLogRisk).min(0.0).exp()),
         denominators(sets.over_rows(risks).max(kTiny)) {}
 
@@ -272,8 +273,6 @@ class CoxLoss final : public Loss {
 class Cox final : public Response {
  public:
   explicit Cox(Matrix y) : Response(std::move(y)), timeline_(this->y()) {}
-
-  bool is_diagonal() const override { return false; }
 
   std::unique_ptr<Loss> training_loss(Index /*target*/, const Weights& train) const override {
     return std::make_unique<CoxLoss>(timeline_, *train.shares, Level::kPinned);

@@ -27,6 +27,10 @@ class Expansion {
   virtual Index n_predictors() const { return 1; }
   // A diagonal that is at least the Hessian, so that a step taken by it always descends.
   virtual const Vector& bound() const { return curvature; }
+  // The relative change from an earlier bound.
+  double drift(const Vector& earlier) const {
+    return (bound() - earlier).lpNorm<1>() / bound().sum();
+  }
 
   // Minus the gradient: the weighted y - μ, for a canonical link.
   Vector residual;
@@ -68,8 +72,6 @@ class Response {
   const Matrix& y() const { return y_; }
   // Whether the deviance is the weighted sum of (y - η)², so that one Newton step is exact.
   virtual bool is_least_squares() const { return false; }
-  // Whether its losses' Hessians are.
-  virtual bool is_diagonal() const { return true; }
   // How many linear predictors a row has. η holds them one after another, each for all rows.
   virtual Index n_predictors() const { return 1; }
   virtual std::unique_ptr<Loss> training_loss(Index target, const Weights& train) const = 0;

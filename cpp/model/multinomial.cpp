@@ -8,6 +8,9 @@ namespace {
 
 using ByClass = Eigen::ArrayXXd;
 
+// Second derivatives are taken at no less than this probability. Where a class is separated, they
+// would otherwise vanish, and turn rounding error into an enormous step.
+constexpr double kLeastProbability = 1e-15;
 // Keeps working weights positive where one class is all but certain.
 constexpr double kLeastClassVariance = 1e-12;
 // Keeps the products of probabilities from underflow, which is slow.
@@ -17,7 +20,7 @@ Eigen::Map<const ByClass> by_class(const double* stacked, Index size, Index rows
   return {stacked, rows, size / rows};
 }
 
-Eigen::ArrayXd class_sums(const ByClass& values) {
+Eigen::ArrayXd class_sums(const Eigen::Ref<const ByClass>& values) {
   Eigen::ArrayXd sums = values.col(0);
   for (Index k = 1; k < values.cols(); ++k) sums += values.col(k);
   return sums;
@@ -41,9 +44,20 @@ struct Softmax {
 class MultinomialExpansion final : public Expansion {
  public:
   MultinomialExpansion(const Softmax& at, const Indices& observed, const Vector& shares)
-      : p_(at.odds.colwise() / at.total), weighted_(p_.colwise() * shares.array()) {
-    residual = -Vector::Map(weighted_.data(), p_.size());
-    for (Index i = 0; i < shares.size(); ++i) residual[observed[i]] += shares[i];
+      : p_(at.odds.rows(), at.odds.cols()), weighted_(p_.rows(), p_.cols()) {
+    const Index n = shares.size();
+    const Eigen::ArrayXd scale = at.total.inverse();
+    const double rest = 1 - (kLeastProbability * static_cast<double>(p_.cols()));
+    residual.resize(p_.size());
+    for (Index k = 0; k < p_.cols(); ++k) {
+      residual.segment(k * n, n) = -at.odds.col(k) * scale * shares.array();
+      p_.col(k) = kLeastProbability + (rest * at.odds.col(k) * scale);
+      weighted_.col(k) = p_.col(k) * shares.array();
+    }
+    // A row's own class takes what the others leave, since 1 - p would lose its digits near 1.
+    for (Index i = 0; i < n; ++i) residual[observed[i]] = 0;
+    const Eigen::ArrayXd others = class_sums(by_class(residual.data(), residual.size(), n));
+    for (Index i = 0; i < n; ++i) residual[observed[i]] = -others[i];
     const ByClass variances = (p_ * (1 - p_)).max(kLeastClassVariance).colwise() * shares.array();
     bound_ = 2 * Vector::Map(variances.data(), p_.size());
     curvature = (class_sums(variances) / contrasts()).matrix().replicate(p_.cols(), 1);
@@ -136,8 +150,6 @@ class Multinomial final : public Response {
   }
 
   Index n_predictors() const override { return n_classes_; }
-
-  bool is_diagonal() const override { return false; }
 
   std::unique_ptr<Loss> training_loss(Index /*target*/, const Weights& train) const override {
     return std::make_unique<MultinomialLoss>(observed_, train);

@@ -6,7 +6,7 @@ namespace multipen {
 namespace {
 
 constexpr Index kNewtonRounds = 300;
-// After this many halvings, a step is below the last digit of the fit.
+// A step that still raises the objective after this many halvings is not taken.
 constexpr Index kHalvings = 60;
 // The rounding error in an objective, relative to the terms that it sums.
 constexpr double kObjectiveNoise = 1e-12;
@@ -28,7 +28,7 @@ std::optional<NewtonStep> minimise_by_newton(const Loss& loss, const Vector& off
     double value = objective(trial);
     Index halvings = 0;
     for (; !(value <= least + noise) && halvings < kHalvings; ++halvings) {
-      trial = round == 0
+      trial = round == 0 || halvings + 1 == kHalvings
                   ? accepted
                   : Estimate{(trial.state + accepted.state) / 2, (trial.eta + accepted.eta) / 2};
       value = objective(trial);

@@ -23,6 +23,7 @@ struct Rows {
   std::shared_ptr<const Response> response;
   Vector weights;
   Vector offset;  // zero for least squares, whose offset is taken off y
+  Vector start;   // the η that reweighting starts from
 
   // A weight for every row, which is zero outside the set.
   Vector weights_in(const RowSet& set) const {

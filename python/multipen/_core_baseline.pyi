@@ -113,7 +113,7 @@ class ExactTerm:
 
 class Rows:
     def __init__(
-        self, design: Design, response: Response, weights: _Array, offset: _Array, /
+        self, design: Design, response: Response, weights: _Array, offset: _Array, start: _Array, /
     ) -> None: ...
 
 class Derivatives:

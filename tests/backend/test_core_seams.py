@@ -44,7 +44,7 @@ def surface(family, form, factors, l1_ratio=0.0):
     response = core.Response(family, np.nan, SURVIVAL if family == "cox" else EXIT[:, None])
     design = core.dense_design(X, np.zeros(P), np.ones(P), True)
     split = core.Split(*(core.RowSet(rows, np.empty(0)) for rows in (TRAIN, HELD)))
-    rows = core.Rows(design, response, WEIGHTS, np.zeros(N))
+    rows = core.Rows(design, response, WEIGHTS, np.zeros(N), np.zeros(N))
     return core.row_surface(form, model, rows, [split], [], False, 1)
 
 

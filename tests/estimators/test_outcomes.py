@@ -218,6 +218,21 @@ def test_a_free_column_with_no_finite_fit_is_named(outcome, l1_ratio):
         model.fit(X, y)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_separated_class_leaves_the_other_coefficients_at_their_limit(seed):
+    rng = np.random.default_rng(seed)
+    y = np.arange(240) % (3 + seed % 6)
+    X = rng.normal(size=(8, 5))[y] + rng.normal(size=(240, 5))
+    X[:, 0] = (y == 1) & (X[:, 1] > np.median(X[y == 1, 1]))
+    groups = [0, 1, 1, 1, 1]
+    with pytest.warns(Warning, match="separates"):
+        free = mp.MultiGroupLogistic([0, 0.01], feature_groups=groups).fit(X, y)
+    held = mp.MultiGroupLogistic([1e-10, 0.01], feature_groups=groups).fit(X, y)
+    assert free.gap_ == 0
+    assert np.abs(free.coef_).max() < 1e4
+    assert_allclose(free.coef_[:, 1:], held.coef_[:, 1:], atol=1e-5)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("outcome", OUTCOMES)
 class TestEveryOutcome:

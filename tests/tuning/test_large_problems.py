@@ -1,6 +1,7 @@
 """The shortcuts of large problems, each held to the plain way."""
 
 import pickle
+from dataclasses import replace
 
 import dask.array as da
 import joblib
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import expit
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, LeaveOneGroupOut, TimeSeriesSplit
 
 import multipen as mp
@@ -166,6 +168,40 @@ def test_an_expansion_that_fails_gives_way_to_the_loss(monkeypatch):
     assert tried.cv_loss_ == pytest.approx(mp.MultiGroupLogisticCV().fit(X, y).cv_loss_, rel=0.02)
 
 
+@pytest.mark.parametrize("is_confirmed", [True, False])
+def test_grown_knots_are_scored_on_the_loss_itself(is_confirmed, monkeypatch):
+    rng = np.random.default_rng(6)
+    X = rng.uniform(-2, 2, (20_000, 2))
+    y = rng.poisson(np.exp(0.7 * np.sin(12 * X[:, 0]) + 0.3 * X[:, 1]))
+    scored, calls = stand_ins._scored, []
+
+    def score(*arguments):
+        calls.append(found := scored(*arguments))
+        return found if is_confirmed else replace(found, losses=2 * found.losses)
+
+    monkeypatch.setattr(stand_ins, "_scored", score)
+    model = mp.AdditiveSplineCV(family="poisson").fit(X, y)
+    counts = [len(knots) for knots in model.knots_]
+    assert counts[0] > 20
+    assert len(calls) == 1
+    fixed = mp.AdditiveSpline(
+        model.lambdas_, family="poisson", n_knots=counts, slope_penalty=model.slope_penalty_
+    )
+    assert_allclose(model.predict(X), fixed.fit(X, y).predict(X), rtol=1e-5)
+    losses = mp.ValidationSurface(fixed, X, y, 5).losses([model.lambdas_])
+    assert model.cv_loss_ == pytest.approx(losses.mean(), rel=1e-6)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_many_classes_that_nearly_separate_match_scikit_learn(convert):
+    rng = np.random.default_rng(7)
+    y = np.r_[rng.integers(11, size=600), 11, 11]
+    X = 2 * rng.normal(size=(12, 8))[y] + rng.normal(size=(len(y), 8))
+    ours = mp.MultiGroupLogistic(1e-4, standardize=False).fit(convert(X), y)
+    peer = LogisticRegression(C=1e4 / len(y), solver="newton-cg", tol=1e-12, max_iter=1000)
+    assert_allclose(ours.predict_proba(X), peer.fit(X, y).predict_proba(X), atol=1e-6)
+
+
 def sparse_problem(family, n=1200, p=1500):
     rng = np.random.default_rng(4)
     X = sparse.random_array((n, p), density=0.02, rng=rng, format="csr")
@@ -197,7 +233,7 @@ def test_a_search_on_one_fold_reports_the_loss_of_all(monkeypatch):
     assert model.cv_loss_ == pytest.approx(direct.cv_loss_, rel=0.01)
 
 
-@pytest.mark.parametrize("n_groups", [17, 70])
+@pytest.mark.parametrize("n_groups", [17, 20, 70])
 def test_many_folds_share_their_sums(n_groups):
     X, y, groups, _ = reference.linear_problem(210, 6)
     splits = list(LeaveOneGroupOut().split(X, groups=np.arange(210) % n_groups))

@@ -75,10 +75,6 @@ void WorkingSet::watch_only(const Indices& cols) {
   watch(kept);
 }
 
-double WorkingSet::drift(const Expansion& earlier) const {
-  return (expansion_->bound() - earlier.bound()).lpNorm<1>() / expansion_->bound().sum();
-}
-
 double WorkingSet::settle_free(Estimate& fit) {
   residual_ = expansion_->residual;
   const Indices free = penalty_.free();
@@ -86,7 +82,8 @@ double WorkingSet::settle_free(Estimate& fit) {
   const std::vector<Column> x = pick(watched_columns_, free);
   const bool is_stale =
       !free_expansion_ ||
-      (!least_squares_ && (expansion_->is_diagonal() || drift(*free_expansion_) > kFreeDrift));
+      (!least_squares_ &&
+       (expansion_->is_diagonal() || expansion_->drift(free_expansion_->bound()) > kFreeDrift));
   if (is_stale || pick(watched_, free) != free_) {
     free_ = pick(watched_, free);
     free_expansion_ = expansion_;
@@ -205,7 +202,8 @@ std::optional<NewtonStep> WorkingSet::step(const NewtonPoint& point) {
       kTiny, point.objective + (least_squares_ ? -promised : kGapNullShare * null_objective_));
   if (gap <= tol_ * scale || budget_ <= 0) return NewtonStep{std::move(fit), gap / scale, true};
 
-  const double moved = least_squares_ || !has_gram_ ? 0 : drift(*slot_expansion_);
+  const double moved =
+      least_squares_ || !has_gram_ ? 0 : expansion_->drift(slot_expansion_->bound());
   const bool slow = point.damped || (gap > kSlowShare * last_gap_ && point.round > 2);
   last_gap_ = gap;
   const bool is_due = expansion_->is_diagonal() || point.damped ||

@@ -38,8 +38,6 @@ class WorkingSet final : private Subproblem {
   // Takes a Newton step on the free columns, which leaves residual_ orthogonal to them. Returns the
   // decrease that the step promises.
   double settle_free(Estimate& fit);
-  // The relative change in the curvature since an earlier expansion.
-  double drift(const Expansion& earlier) const;
   Estimate estimate(Vector theta) const;
   // Gives slots to `needed`, and returns a solver for the slots.
   NetSolver& prepare(const Indices& needed, bool renew);

@@ -21,6 +21,9 @@ class PrimalSmoother final : public Smoother {
   }
 
   double renewal_cost() const override { return design_->gram_cost(); }
+  std::unique_ptr<PredictorBlocks> blocks(Index copies) const override {
+    return PredictorBlocks::make(*model_, *design_, copies);
+  }
 
   Matrix solve(const Matrix& b) override { return equations_.solve(design_->transpose_times(b)); }
   Matrix predict(const Matrix& state) const override { return design_->times(state); }

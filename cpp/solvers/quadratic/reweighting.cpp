@@ -20,13 +20,22 @@ constexpr Index kMostCorrections = 500;
 }  // namespace
 
 Reweighting::Reweighting(Smoother& smoother, const Loss& loss, const Vector& offset,
-                         std::shared_ptr<const Vector> start)
+                         const Vector& start)
     : smoother_(smoother),
       loss_(loss),
       offset_(offset),
-      start_(std::move(start)),
       null_objective_(loss.deviance(offset_) / 2),
-      objective_(null_objective_) {}
+      objective_(null_objective_) {
+  restart(start);
+  if (const Index copies = expansion_->n_predictors(); copies > 1)
+    blocks_ = smoother.blocks(copies);
+}
+
+void Reweighting::restart(const Vector& eta) {
+  eta_ = eta;
+  expansion_ = loss_.expand(eta_);
+  weights_.resize(0);
+}
 
 bool Reweighting::renew() {
   acceleration_.forget();
@@ -52,8 +61,7 @@ bool Reweighting::renewal_pays() const {
 }
 
 bool Reweighting::refactor_at(const Vector& eta) {
-  eta_ = eta;
-  expansion_ = loss_.expand(eta_);
+  restart(eta);
   return renew();
 }
 
@@ -63,11 +71,10 @@ std::optional<NewtonStep> Reweighting::solve(const Vector& lambdas, double tol) 
   last_step_ = kInfinity;
   std::optional<NewtonStep> last;
   // A state means something only at its own λ, so the start is one step from the old η.
-  if (expansion_ ? smoother_.factor(lambdas) : refactor_at(start_ ? *start_ : offset_)) {
+  if (weights_.size() == 0 ? renew() : smoother_.factor(lambdas)) {
     last = minimise_by_newton(loss_, offset_, null_objective_, *this, full_step());
   }
-  if (!last) expansion_.reset();
-  start_.reset();
+  if (!last) restart(offset_);
   acceleration_.forget();
   return last;
 }
@@ -84,10 +91,16 @@ Estimate Reweighting::full_step() {
   }
   ++stale_steps_;
   step_before_ = last_step_;
-  Vector move = weights_.cwiseSqrt().cwiseProduct(eta - eta_);
-  last_step_ = move.squaredNorm() / scale;
+  Vector move = eta - eta_;
   Estimate end{std::move(state), std::move(eta)};
-  if (!expansion_->is_diagonal() || smoother_.is_iterative()) return end;
+  if (!expansion_->is_diagonal()) {
+    // A class that is separated has no curvature left, though the weights that it shares have.
+    last_step_ = std::abs(move.dot(expansion_->hessian_times(move).col(0))) / scale;
+    return end;
+  }
+  move.array() *= weights_.array().sqrt();
+  last_step_ = move.squaredNorm() / scale;
+  if (smoother_.is_iterative()) return end;
   return acceleration_.mix(std::move(end), std::move(move));
 }
 
@@ -108,27 +121,35 @@ std::optional<NewtonStep> Reweighting::step(const NewtonPoint& point) {
   return NewtonStep{std::move(next), done ? 0 : last_step_, done};
 }
 
-// Conjugate gradients, preconditioned by the smoother. A right-hand side X'u is kept as u, and a
-// direction M^-1 X'u as its η, then u, then its state, so that no product with M is needed.
-Matrix Reweighting::correction(const Matrix& moves, double accuracy) {
-  const Index n = moves.rows();
-  const auto excess = [&](const Vector& v) -> Vector {
-    return weights_.cwiseProduct(v) - expansion_->hessian_times(v);
-  };
+Vector Reweighting::excess(const Vector& move) const {
+  return weights_.cwiseProduct(move) - expansion_->hessian_times(move);
+}
+
+// A right-hand side X'u is kept as u, and a direction M^-1 X'u as its η, then u, then its state, so
+// that no product with M is needed.
+Vector Reweighting::solve_by_smoother(const Vector& u, double accuracy) {
+  const Index n = u.size();
   const auto apply = [&](const Vector& v) -> Vector { return v.segment(n, n) - excess(v.head(n)); };
-  const auto precondition = [&](const Vector& u) {
-    const Matrix state = smoother_.solve(u);
+  const auto precondition = [&](const Vector& residual) {
+    const Matrix state = smoother_.solve(residual);
     Vector stacked((2 * n) + state.rows());
-    stacked << smoother_.predict(state), u, state;
+    stacked << smoother_.predict(state), residual, state;
     return stacked;
   };
+  const Iterate found = conjugate_gradient(u, apply, precondition, accuracy, kMostCorrections);
+  if (blocks_) blocks_->charge(found.iterations);
+  return found.solution.tail(found.solution.size() - (2 * n));
+}
+
+Matrix Reweighting::correction(const Matrix& moves, double accuracy) {
   Matrix states;
   for (Index k = 0; k < moves.cols(); ++k) {
-    const Vector stacked =
-        conjugate_gradient(excess(moves.col(k)), apply, precondition, accuracy, kMostCorrections)
-            .solution;
-    if (k == 0) states.resize(stacked.size() - (2 * n), moves.cols());
-    states.col(k) = stacked.tail(states.rows());
+    const Vector u = excess(moves.col(k));
+    const Vector state = blocks_ && blocks_->prepare(*expansion_, lambdas_)
+                             ? blocks_->solve(*expansion_, u, accuracy, kMostCorrections)
+                             : solve_by_smoother(u, accuracy);
+    if (k == 0) states.resize(state.size(), moves.cols());
+    states.col(k) = state;
   }
   return states;
 }

@@ -11,9 +11,8 @@ namespace multipen {
 
 class Reweighting final : private Subproblem {
  public:
-  // The first three must outlive this. The first fit starts at the η `start`, if there is one.
-  Reweighting(Smoother& smoother, const Loss& loss, const Vector& offset,
-              std::shared_ptr<const Vector> start);
+  // The first three must outlive this. The first fit starts at the η `start`.
+  Reweighting(Smoother& smoother, const Loss& loss, const Vector& offset, const Vector& start);
 
   // Starts from the last fit. `tol` bounds the last squared step, relative to the objective.
   std::optional<NewtonStep> solve(const Vector& lambdas, double tol);
@@ -27,15 +26,20 @@ class Reweighting final : private Subproblem {
  private:
   double penalty(const Vector& state) const override { return smoother_.penalty(state)[0] / 2; }
   std::optional<NewtonStep> step(const NewtonPoint& point) override;
+  void restart(const Vector& eta);
   bool renew();
   bool renewal_pays() const;
+  // (X'HX + S)^-1 X'u, by conjugate gradients that the smoother preconditions.
+  Vector solve_by_smoother(const Vector& u, double accuracy);
+  // (W - H) move
+  Vector excess(const Vector& move) const;
   // The full step from eta_. It also records the step's size.
   Estimate full_step();
 
   Smoother& smoother_;
   const Loss& loss_;
   const Vector& offset_;
-  std::shared_ptr<const Vector> start_;
+  std::unique_ptr<PredictorBlocks> blocks_;
   double null_objective_;
 
   Vector lambdas_;
@@ -44,7 +48,7 @@ class Reweighting final : private Subproblem {
   Vector eta_;
   std::shared_ptr<const Expansion> expansion_;
   double objective_;
-  Vector weights_;
+  Vector weights_;         // empty after a restart
   Index stale_steps_ = 0;  // since they were renewed
   Acceleration acceleration_;
   // The squared sizes of the last two steps since the weights were renewed, relative to the

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "solvers/gram_splits.hpp"
+#include "solvers/quadratic/predictor_blocks.hpp"
 #include "solvers/sensitivity.hpp"
 
 namespace multipen {
@@ -33,6 +34,8 @@ class Smoother {
   virtual void set_accuracy(double /*accuracy*/) {}
   // The relative error that the solves since factor() have left, if they stopped short.
   virtual double gap() const { return 0; }
+  // A solver for so many predictors whose solutions are this form's states, if there is one.
+  virtual std::unique_ptr<PredictorBlocks> blocks(Index /*copies*/) const { return nullptr; }
 
   virtual Matrix predict(const Matrix& state) const = 0;
   virtual Matrix coefficients(const Matrix& state) const = 0;

@@ -36,7 +36,7 @@ SmootherFold::SmootherFold(SmootherData data, Indices targets, Weights train, We
     y_ = data_.rows->response->y()(Eigen::all, targets_);
     smoother_->set_weights(this->train());
   } else {
-    reweighting_.emplace(*smoother_, *training_loss_, data_.rows->offset, *data_.start);
+    reweighting_.emplace(*smoother_, *training_loss_, data_.rows->offset, **data_.start);
   }
 }
 
@@ -118,7 +118,7 @@ Matrix SmootherFold::losses() {
 // many as the model asks for.
 double SmootherFold::single_fit_tol() const {
   // Steps with a Hessian that is not diagonal are rough, so the error can exceed the last of them.
-  if (!data_.rows->response->is_diagonal()) return kStepTol;
+  if (needs_correction()) return kStepTol;
   return std::max(kStepTol, std::pow(std::min(data_.model->tol, 1.0), 2));
 }
 
@@ -217,9 +217,11 @@ Covariance SmootherFold::covariance(const Vector& lambdas) {
 Problem smoother_problem(std::shared_ptr<const Model> model, std::shared_ptr<const Rows> rows,
                          std::vector<Split> splits, MakeSmoother smoother, FirstSplit first) {
   const bool joint = rows->response->is_least_squares();
-  return {[data = SmootherData{std::move(model), std::move(rows), std::move(smoother)},
-           splits = std::move(splits),
-           first](Index k, const Indices& targets) -> std::unique_ptr<Fold> {
+  SmootherData shared{std::move(model), std::move(rows), std::move(smoother)};
+  // It keeps the rows alive, and points into them.
+  *shared.start = {shared.rows, &shared.rows->start};
+  return {[data = std::move(shared), splits = std::move(splits), first](
+              Index k, const Indices& targets) -> std::unique_ptr<Fold> {
             if (first == FirstSplit::kLeaveOneOut && k == 0) {
               return leave_one_out_fold(data, targets, splits[0]);
             }

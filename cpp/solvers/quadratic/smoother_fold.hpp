@@ -10,8 +10,8 @@ struct SmootherData {
   std::shared_ptr<const Model> model;
   std::shared_ptr<const Rows> rows;
   MakeSmoother smoother;
-  // The η at which the evidence of all rows was last taken, if it has been. New folds start there.
-  // Evidence is never taken while other folds run.
+  // The η that new folds start from. It moves to where the evidence of all rows was last taken,
+  // which never happens while other folds run.
   std::shared_ptr<std::shared_ptr<const Vector>> start =
       std::make_shared<std::shared_ptr<const Vector>>();
 };

@@ -21,6 +21,9 @@ class StackedSmoother final : public Smoother {
   bool factor(const Vector& lambdas) override { return each_->factor(lambdas); }
   double renewal_cost() const override { return each_->renewal_cost(); }
   double gap() const override { return each_->gap(); }
+  std::unique_ptr<PredictorBlocks> blocks(Index copies) const override {
+    return each_->blocks(copies);
+  }
 
   Matrix solve(const Matrix& b) override {
     Matrix sides = apart(b);

@@ -77,7 +77,9 @@ class Folds:
             design = problem.design.native_by_column(problem.data.table, self.threads)
         else:
             design = problem.design.native(self.threads)
-        return core.Rows(design, response, problem.data.weights, problem.baseline.offset)
+        offset = problem.baseline.offset
+        start = offset if problem.start is None else problem.start
+        return core.Rows(design, response, problem.data.weights, offset, start)
 
     @cached_property
     def surface(self) -> core.Surface:

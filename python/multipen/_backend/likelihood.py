@@ -38,7 +38,7 @@ def _sample(problem: Problem) -> Problem:
         rows = np.union1d(rows, counted[firsts[~np.isin(distinct, labels[rows])]])
     some = design.of_rows(rows)
     data = replace(data.of_rows(rows), table=replace(data.table, values=some.x))
-    return replace(problem, data=data, design=some, splits=no_splits(len(rows)))
+    return problem.on_sample(data, some)
 
 
 def ridge_likelihood(evaluator: Evaluator) -> Evaluator:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from multipen._input.data import Data
-from multipen._input.splits import Splits
+from multipen._input.splits import Splits, no_splits
 from multipen._model.design import Design
 from multipen._model.families import Family
 from multipen._model.penalty import Settings
@@ -34,6 +34,8 @@ class Problem:
     n_jobs: int | None = None
     # Whether only one point will be solved, so that nothing is worth preparing.
     one_fit: bool = False
+    # A linear predictor that is close to the fits, if one is known.
+    start: Array | None = None
 
     def split(self, splits: Splits) -> "Problem":
         """The same problem on these splits. It refuses training sets that have no fit."""
@@ -45,6 +47,10 @@ class Problem:
                 f"{free} unpenalized coefficients, counting the intercept and each spline's slope"
             )
         return problem
+
+    def on_sample(self, data: Data, design: Design) -> "Problem":
+        """The same model on other rows, with none held out."""
+        return replace(self, data=data, design=design, splits=no_splits(data.n_rows), start=None)
 
     @cached_property
     def n_train(self) -> int:

@@ -1,13 +1,10 @@
 """What a row is worth to a criterion, measured at a pilot fit where that is needed."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from multipen._backend import noise, row_fits
 from multipen._backend.evaluator import Evaluator
 from multipen._input.chunks import sample_step
-from multipen._input.splits import no_splits
 from multipen._model.linear_design import LinearDesign
 from multipen._runtime.native import Array
 from multipen._tuning.pilot import pilot_penalties
@@ -23,7 +20,7 @@ def _from_a_sample(evaluator: Evaluator, design: LinearDesign, lambdas: Array) -
         return np.ones(len(lambdas))
     eta = design.times(row_fits.own_fits(evaluator, lambdas, evaluator.targets).T, 1)
     eta += 0 if data.offset is None else data.offset
-    some = replace(problem, data=data, splits=no_splits(len(rows)))
+    some = problem.on_sample(data, problem.design)
     return np.array([noise.information(some, t, eta[:, t]) for t in range(len(lambdas))])
 
 

@@ -41,8 +41,10 @@ def on_expansions(
     """What `choose` gives on an expansion that holds at its choice of penalties, if one does."""
     if not may_expand(exact):
         return None
-    lambdas = pilot_penalties(Expanded(exact, exact.problem.baseline.offset), space)
-    eta = row_fits.fitted(exact.for_search(), lambdas, exact.targets)[:, 0]
+    eta = exact.problem.start
+    if eta is None:
+        lambdas = pilot_penalties(Expanded(exact, exact.problem.baseline.offset), space)
+        eta = row_fits.fitted(exact.for_search(), lambdas, exact.targets)[:, 0]
     for _ in range(_MOST_EXPANSIONS):
         model = Expanded(exact, eta)
         result, lambdas = choose(model)
@@ -68,23 +70,42 @@ def _folds_needed(exact: Evaluator, space: Space) -> int:
     )
 
 
-def select_on_stand_ins(
-    exact: Evaluator, space: Space, select: Callable[[Evaluator], Selection], *, alike: bool
-) -> Selection:
-    """`alike` says that any fold is like any other, as those of independent rows are."""
+def anchor_at(exact: Evaluator, found: Selection) -> Array | None:
+    """Its linear predictor, for a finer model to be expanded about, if the rows suffice."""
+    return row_fits.fitted(exact, found.lambdas, exact.targets)[:, 0] if may_expand(exact) else None
+
+
+def select_provisionally(
+    exact: Evaluator, space: Space, select: Callable[[Evaluator], Selection]
+) -> tuple[Selection, Callable[[], Selection]]:
+    """A choice on an expansion, and a call that scores it on the folds or else replaces it."""
 
     def choose(model: Evaluator) -> tuple[Selection, Array]:
         found = select(model)
         return found, found.lambdas
 
-    if alike and (n_folds := _folds_needed(exact, space)) < len(exact.folds):
-        return _scored(exact, select(exact.for_search(n_folds)))
-    if expanded := on_expansions(exact, space, choose):
-        found, model = expanded
+    expanded = on_expansions(exact, space, choose)
+    if expanded is None:
+        chosen = select(exact.for_search())
+        return chosen, lambda: chosen
+    found, model = expanded
+
+    def confirm() -> Selection:
         if exact.has_evidence:
             # The folds then start from the fit to all rows.
             exact.evidence(found.lambdas[0], exact.targets, VALUE)
         scored = _scored(exact, found)
-        if _holds(abs(found.losses[0] / scored.losses[0] - 1), model, found.lambdas[0]):
-            return scored
-    return select(exact.for_search())
+        holds = _holds(abs(found.losses[0] / scored.losses[0] - 1), model, found.lambdas[0])
+        return scored if holds else select(exact.for_search())
+
+    return found, confirm
+
+
+def select_on_stand_ins(
+    exact: Evaluator, space: Space, select: Callable[[Evaluator], Selection], *, alike: bool
+) -> Selection:
+    """`alike` says that any fold is like any other, as those of independent rows are."""
+    if alike and (n_folds := _folds_needed(exact, space)) < len(exact.folds):
+        return _scored(exact, select(exact.for_search(n_folds)))
+    _, confirm = select_provisionally(exact, space, select)
+    return confirm()

@@ -34,6 +34,16 @@ class Tuning(NamedTuple):
     selection: Selection
     # The fitted attributes that say how the penalties were chosen.
     attributes: dict[str, Any]
+    # If the selection is provisional, this gives the final one.
+    confirm: Callable[[], Selection] | None = None
+
+
+class TunedFit(NamedTuple):
+    """The fit at the penalties of a tuning."""
+
+    tuning: Tuning
+    state: dict[str, Any]
+    status: Status
 
 
 def _results(found: Selection, by_target: bool) -> dict[str, Array]:
@@ -142,18 +152,39 @@ class Tuned(Counted):
         if self.grid is not None and self.criterion in ("reml", "blend"):
             raise ValueError(f"criterion={self.criterion!r} tunes by gradient; leave grid=None")
 
+    def _fit_at(self, tuning: Tuning) -> TunedFit:
+        evaluator = tuning.evaluator
+        splits = evaluator.folds if self.final == "average" else None
+        return TunedFit(tuning, *self._fitted_state(evaluator, tuning.selection.lambdas, splits))
+
+    def _tuned_fit(self, problem: Problem) -> TunedFit:
+        return self._fit_at(self._tune(problem))
+
+    def _are_apart(self, problem: Problem) -> bool:
+        """Whether there are several targets, each with its own penalties."""
+        return problem.data.is_2d and not self.shared_penalties
+
+    def _cv_loss(self, tuning: Tuning) -> Any:
+        losses = tuning.selection.losses
+        return losses if self._are_apart(tuning.evaluator.problem) else float(losses.mean())
+
+    def _confirmed(self, fit: TunedFit) -> TunedFit:
+        if fit.tuning.confirm is None:
+            return fit
+        tuning = fit.tuning._replace(selection=fit.tuning.confirm(), confirm=None)
+        stays = np.array_equal(tuning.selection.lambdas, fit.tuning.selection.lambdas)
+        return fit._replace(tuning=tuning) if stays else self._fit_at(tuning)
+
     def _tuned_state(self, problem: Problem) -> tuple[dict[str, Any], Status, Problem]:
         """The fitted attributes, the status, and the problem as it was solved."""
-        evaluator, found, attributes = self._tune(problem)
-        state, status = self._fitted_state(
-            evaluator, found.lambdas, evaluator.folds if self.final == "average" else None
-        )
+        tuning, state, status = self._confirmed(self._tuned_fit(problem))
+        evaluator, found = tuning.evaluator, tuning.selection
         data, active = problem.data, evaluator.problem.design.sizes > 0
-        separate = data.is_2d and not self.shared_penalties
+        separate = self._are_apart(problem)
         by_target = slice(None) if data.is_2d else 0
         state.update(
-            attributes,
-            cv_loss_=found.losses if separate else float(found.losses.mean()),
+            tuning.attributes,
+            cv_loss_=self._cv_loss(tuning),
             cv_results_=_results(found, separate),
             cv_splits_=dict(vars(evaluator.problem.splits)),
             spread_=found.spreads if separate else float(found.spreads[0]),

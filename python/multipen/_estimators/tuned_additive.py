@@ -12,7 +12,6 @@ from multipen._backend.forms import MOST_KERNEL_SPLINE_ROWS, exact_splines_have_
 from multipen._backend.noise import noise_of
 from multipen._backend.problem import Problem
 from multipen._backend.sandwich import Sandwich
-from multipen._backend.status import Status
 from multipen._estimators import knots
 from multipen._estimators.additive import DEFAULT_KNOTS, Additive, additive_design
 from multipen._estimators.bands import cautious_penalties
@@ -20,8 +19,8 @@ from multipen._estimators.base import DEFAULT_FOLDS
 from multipen._estimators.information import row_information
 from multipen._estimators.serial_noise import Candidate, earned_knots
 from multipen._estimators.slopes import slope_penalty_for
-from multipen._estimators.stand_ins import select_on_stand_ins
-from multipen._estimators.tuned import Tuned, Tuning, as_shares, is_auto
+from multipen._estimators.stand_ins import anchor_at, select_provisionally
+from multipen._estimators.tuned import Tuned, TunedFit, Tuning, as_shares, is_auto
 from multipen._input.checks import check_choice
 from multipen._model.additive_design import AdditiveDesign
 from multipen._model.ranges import Span, additive_span
@@ -160,13 +159,11 @@ class TunedAdditive(Tuned, Additive):
             "slope_penalty_": design.slope_penalty,
             "rows_correlated_": False,
         }
-        may_expand = self._searches_by_default(design) and problem.data.groups is None
-        found = (
-            select_on_stand_ins(evaluator, space, select, alike=False)
-            if may_expand
-            else select(evaluator)
-        )
-        return Tuning(evaluator, found, attributes)
+        if not self._searches_by_default(design) or problem.data.groups is not None:
+            return Tuning(evaluator, select(evaluator), attributes)
+        # Only the knots that are kept need to be scored on the folds.
+        found, confirm = select_provisionally(evaluator, space, select)
+        return Tuning(evaluator, found, attributes, confirm)
 
     def _needing_knots(self, problem: Problem, state: dict[str, Any]) -> Array:
         """The positions of the terms that may grow, and whose fit shows that they should."""
@@ -193,33 +190,35 @@ class TunedAdditive(Tuned, Additive):
             needing |= knots.misses_a_curve(design.x[rows][:, positions], residuals)
         return np.asarray(positions[needing])
 
-    def _tuned_state(self, problem: Problem) -> tuple[dict[str, Any], Status, Problem]:
+    def _tuned_fit(self, problem: Problem) -> TunedFit:
         check_choice("criterion", self.criterion, ("auto", "cv", "reml", "blend"))
         counts, slope_penalty = self._knot_counts(problem.data.table), self._slope_penalty()
         if is_auto(self.slope_penalty) and self._is_default_search and not self.select:
             slope_penalty = slope_penalty_for(problem)
             if slope_penalty:
                 problem = self._redesigned(problem, counts, slope_penalty)
-        best = last = super()._tuned_state(problem)
+        best = last = super()._tuned_fit(problem)
         tried: list[Candidate] = []
         while True:
             assert isinstance(problem.design, AdditiveDesign)
-            tried.append(Candidate(last[0], problem.design))
+            tried.append(Candidate(last.state, problem.design))
             # One doubling may gain nothing where the next gains much, so growth goes on regardless.
-            if last is best or np.mean(last[0]["cv_loss_"] / (best[0]["cv_loss_"] + 1e-300)) < 1:
+            ratios = self._cv_loss(last.tuning) / (self._cv_loss(best.tuning) + 1e-300)
+            if last is best or np.mean(ratios) < 1:
                 best, n_best = last, len(tried)
-            needing = self._needing_knots(problem, last[0])
+            needing = self._needing_knots(problem, last.state)
             if (grown := knots.doubled(counts, needing, problem.design.n_dense)) == counts:
                 break
             counts, problem = grown, self._redesigned(problem, grown, slope_penalty)
-            last = super()._tuned_state(problem)
+            start = anchor_at(last.tuning.evaluator, last.tuning.selection)
+            last = super()._tuned_fit(replace(problem, start=start))
         # Folds of row groups have allowed for the dependence already.
         if n_best == 1 or problem.data.groups is not None:
             return best
         earned = earned_knots(problem, tried[:n_best])
         if earned == tried[n_best - 1].design.n_knots:
             return best
-        return super()._tuned_state(self._redesigned(problem, earned, slope_penalty))
+        return super()._tuned_fit(self._redesigned(problem, earned, slope_penalty))
 
     def _band_penalties(self, design: AdditiveDesign, lambdas: Array, edf: Array) -> Array | None:
         return cautious_penalties(design, lambdas, edf) if self._is_default_search else None
