@@ -25,6 +25,8 @@ class Expansion {
   virtual bool is_diagonal() const = 0;
   // How many linear predictors a row has. Where there are several, no two rows share a curvature.
   virtual Index n_predictors() const { return 1; }
+  // Where there are several, the Hessian's own diagonal.
+  virtual Vector diagonal() const { return curvature; }
   // A diagonal that is at least the Hessian, so that a step taken by it always descends.
   virtual const Vector& bound() const { return curvature; }
   // The relative change from an earlier bound.

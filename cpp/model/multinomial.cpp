@@ -92,6 +92,7 @@ class MultinomialExpansion final : public Expansion {
 
   bool is_diagonal() const override { return false; }
   Index n_predictors() const override { return p_.cols(); }
+  Vector diagonal() const override { return bound_ / 2; }
   // Twice the diagonal, by Gershgorin's theorem.
   const Vector& bound() const override { return bound_; }
 

@@ -35,15 +35,9 @@ std::unique_ptr<PredictorBlocks> PredictorBlocks::make(const Model& model, const
 PredictorBlocks::PredictorBlocks(const Model& model, const Design& design, Index copies)
     : design_(design), grams_(copies), equations_(copies, NormalEquations(model)) {}
 
-// The block of the Hessian within one predictor is diagonal, so it is its own row sums.
 void PredictorBlocks::form(const Expansion& local) {
-  const Index rows = design_.rows();
-  for (Index k = 0; k < count(grams_); ++k) {
-    Matrix ones = Matrix::Zero(rows * count(grams_), 1);
-    ones.middleRows(k * rows, rows).setOnes();
-    const Vector own = local.hessian_times(ones).cwiseMax(kLeastCurvatureShare * local.curvature);
-    grams_[k] = design_.gram(own.segment(k * rows, rows));
-  }
+  const Matrix weights = apart(local.diagonal().cwiseMax(kLeastCurvatureShare * local.curvature));
+  for (Index k = 0; k < count(grams_); ++k) grams_[k] = design_.gram(weights.col(k));
   formed_at_ = local.bound();
   iterations_ = 0;
 }
