@@ -70,15 +70,10 @@ def _folds_needed(exact: Evaluator, space: Space) -> int:
     )
 
 
-def anchor_at(exact: Evaluator, found: Selection) -> Array | None:
-    """Its linear predictor, for a finer model to be expanded about, if the rows suffice."""
-    return row_fits.fitted(exact, found.lambdas, exact.targets)[:, 0] if may_expand(exact) else None
-
-
 def select_provisionally(
     exact: Evaluator, space: Space, select: Callable[[Evaluator], Selection]
-) -> tuple[Selection, Callable[[], Selection]]:
-    """A choice on an expansion, and a call that scores it on the folds or else replaces it."""
+) -> tuple[Selection, Callable[[], Selection] | None]:
+    """A choice and, if it was made on an expansion, a call that scores it or else replaces it."""
 
     def choose(model: Evaluator) -> tuple[Selection, Array]:
         found = select(model)
@@ -86,8 +81,7 @@ def select_provisionally(
 
     expanded = on_expansions(exact, space, choose)
     if expanded is None:
-        chosen = select(exact.for_search())
-        return chosen, lambda: chosen
+        return select(exact.for_search()), None
     found, model = expanded
 
     def confirm() -> Selection:
@@ -107,5 +101,5 @@ def select_on_stand_ins(
     """`alike` says that any fold is like any other, as those of independent rows are."""
     if alike and (n_folds := _folds_needed(exact, space)) < len(exact.folds):
         return _scored(exact, select(exact.for_search(n_folds)))
-    _, confirm = select_provisionally(exact, space, select)
-    return confirm()
+    found, confirm = select_provisionally(exact, space, select)
+    return found if confirm is None else confirm()

@@ -39,11 +39,13 @@ class Tuning(NamedTuple):
 
 
 class TunedFit(NamedTuple):
-    """The fit at the penalties of a tuning."""
+    """The fit at the penalties of a tuning. Only a provisional one keeps its evaluator's memory."""
 
-    tuning: Tuning
+    problem: Problem
+    selection: Selection
     state: dict[str, Any]
     status: Status
+    provisional: Tuning | None
 
 
 def _results(found: Selection, by_target: bool) -> dict[str, Array]:
@@ -153,9 +155,11 @@ class Tuned(Counted):
             raise ValueError(f"criterion={self.criterion!r} tunes by gradient; leave grid=None")
 
     def _fit_at(self, tuning: Tuning) -> TunedFit:
-        evaluator = tuning.evaluator
+        evaluator, found, attributes, confirm = tuning
         splits = evaluator.folds if self.final == "average" else None
-        return TunedFit(tuning, *self._fitted_state(evaluator, tuning.selection.lambdas, splits))
+        state, status = self._fitted_state(evaluator, found.lambdas, splits)
+        provisional = None if confirm is None else tuning
+        return TunedFit(evaluator.problem, found, state | attributes, status, provisional)
 
     def _tuned_fit(self, problem: Problem) -> TunedFit:
         return self._fit_at(self._tune(problem))
@@ -164,29 +168,30 @@ class Tuned(Counted):
         """Whether there are several targets, each with its own penalties."""
         return problem.data.is_2d and not self.shared_penalties
 
-    def _cv_loss(self, tuning: Tuning) -> Any:
-        losses = tuning.selection.losses
-        return losses if self._are_apart(tuning.evaluator.problem) else float(losses.mean())
+    def _cv_loss(self, fit: TunedFit) -> Any:
+        losses = fit.selection.losses
+        return losses if self._are_apart(fit.problem) else float(losses.mean())
 
     def _confirmed(self, fit: TunedFit) -> TunedFit:
-        if fit.tuning.confirm is None:
+        tuning = fit.provisional
+        if tuning is None or tuning.confirm is None:
             return fit
-        tuning = fit.tuning._replace(selection=fit.tuning.confirm(), confirm=None)
-        stays = np.array_equal(tuning.selection.lambdas, fit.tuning.selection.lambdas)
-        return fit._replace(tuning=tuning) if stays else self._fit_at(tuning)
+        found = tuning.confirm()
+        if np.array_equal(found.lambdas, fit.selection.lambdas):
+            return fit._replace(selection=found, provisional=None)
+        return self._fit_at(tuning._replace(selection=found, confirm=None))
 
     def _tuned_state(self, problem: Problem) -> tuple[dict[str, Any], Status, Problem]:
         """The fitted attributes, the status, and the problem as it was solved."""
-        tuning, state, status = self._confirmed(self._tuned_fit(problem))
-        evaluator, found = tuning.evaluator, tuning.selection
-        data, active = problem.data, evaluator.problem.design.sizes > 0
+        fit = self._confirmed(self._tuned_fit(problem))
+        solved, found, state, status, _ = fit
+        data, active = problem.data, solved.design.sizes > 0
         separate = self._are_apart(problem)
         by_target = slice(None) if data.is_2d else 0
         state.update(
-            tuning.attributes,
-            cv_loss_=self._cv_loss(tuning),
+            cv_loss_=self._cv_loss(fit),
             cv_results_=_results(found, separate),
-            cv_splits_=dict(vars(evaluator.problem.splits)),
+            cv_splits_=dict(vars(solved.splits)),
             spread_=found.spreads if separate else float(found.spreads[0]),
             ties_=found.ties,
             lambda_range_=np.array([found.low, found.high]),
@@ -194,7 +199,7 @@ class Tuned(Counted):
             log_lambda_std_=np.where(active, found.errors, np.nan)[by_target],
             has_row_groups_=data.groups is not None,
         )
-        return state, found.status | status, evaluator.problem
+        return state, found.status | status, solved
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None

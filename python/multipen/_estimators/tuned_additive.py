@@ -19,7 +19,7 @@ from multipen._estimators.base import DEFAULT_FOLDS
 from multipen._estimators.information import row_information
 from multipen._estimators.serial_noise import Candidate, earned_knots
 from multipen._estimators.slopes import slope_penalty_for
-from multipen._estimators.stand_ins import anchor_at, select_provisionally
+from multipen._estimators.stand_ins import select_provisionally
 from multipen._estimators.tuned import Tuned, TunedFit, Tuning, as_shares, is_auto
 from multipen._input.checks import check_choice
 from multipen._model.additive_design import AdditiveDesign
@@ -35,6 +35,14 @@ from multipen._tuning.veto import Vetoed
 
 # Leave-one-out passes over the rows at each candidate, and past this many gains nothing on folds.
 _MOST_LOO_ROWS = 2000
+
+
+def _anchor(fit: TunedFit) -> Array | None:
+    """If it was tuned on an expansion, its linear predictor, to expand a finer model about."""
+    if fit.provisional is None:
+        return None
+    evaluator = fit.provisional.evaluator
+    return row_fits.fitted(evaluator, fit.selection.lambdas, evaluator.targets)[:, 0]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -203,15 +211,14 @@ class TunedAdditive(Tuned, Additive):
             assert isinstance(problem.design, AdditiveDesign)
             tried.append(Candidate(last.state, problem.design))
             # One doubling may gain nothing where the next gains much, so growth goes on regardless.
-            ratios = self._cv_loss(last.tuning) / (self._cv_loss(best.tuning) + 1e-300)
+            ratios = self._cv_loss(last) / (self._cv_loss(best) + 1e-300)
             if last is best or np.mean(ratios) < 1:
                 best, n_best = last, len(tried)
             needing = self._needing_knots(problem, last.state)
             if (grown := knots.doubled(counts, needing, problem.design.n_dense)) == counts:
                 break
             counts, problem = grown, self._redesigned(problem, grown, slope_penalty)
-            start = anchor_at(last.tuning.evaluator, last.tuning.selection)
-            last = super()._tuned_fit(replace(problem, start=start))
+            last = super()._tuned_fit(replace(problem, start=_anchor(last)))
         # Folds of row groups have allowed for the dependence already.
         if n_best == 1 or problem.data.groups is not None:
             return best
