@@ -1,5 +1,7 @@
 """How often the gradient search matches a dense grid: `python -m bench.search`."""
 
+from functools import partial
+
 import numpy as np
 
 import multipen as mp
@@ -21,19 +23,21 @@ def problem(seed: int) -> tuple[Array, Array, Array]:
 
 
 def main() -> None:
-    for model, slack, low, high in [
-        (mp.MultiGroupRidgeCV, 1e-3, 1e-5, 1e4),
-        (mp.MultiGroupElasticNetCV, 5e-3, 1e-3, 10),
+    # Left at "auto", the L1 share would differ between the search and a grid of given values.
+    for kind, options, slack, low, high in [
+        (mp.MultiGroupRidgeCV, {}, 1e-3, 1e-5, 1e4),
+        (mp.MultiGroupElasticNetCV, {"l1_ratio": 0.5}, 5e-3, 1e-3, 10),
     ]:
         ratios = np.empty(N_PROBLEMS)
         for seed in range(N_PROBLEMS):
             X, y, groups = problem(seed)
             size = groups.max() + 1
             grid = [np.geomspace(low, high, 60 if size == 2 else 20)] * size
-            best = model(feature_groups=groups, grid=grid).fit(X, y).cv_loss_
-            ratios[seed] = model(feature_groups=groups, spread=np.inf).fit(X, y).cv_loss_ / best
+            model = partial(kind, feature_groups=groups, **options)
+            best = model(grid=grid).fit(X, y).cv_loss_
+            ratios[seed] = model(spread=np.inf).fit(X, y).cv_loss_ / best
         print(
-            f"{model.__name__}: {np.sum(ratios <= 1 + slack)} of {N_PROBLEMS} within {slack:.1%} "
+            f"{kind.__name__}: {np.sum(ratios <= 1 + slack)} of {N_PROBLEMS} within {slack:.1%} "
             f"of the grid, {np.sum(ratios < 1)} below it; worst ratio {ratios.max():.4f}"
         )
 
